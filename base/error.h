@@ -1,0 +1,26 @@
+/* Making errors. include/xlagpu/xlagpu.h has the half that users see. */
+#ifndef XLAGPU_BASE_ERROR_H
+#define XLAGPU_BASE_ERROR_H
+
+#include "xlagpu/xlagpu.h"
+
+#define XLAGPU_MAKES_ERROR __attribute__((warn_unused_result, returns_nonnull, cold))
+
+XLAGPU_MAKES_ERROR __attribute__((format(printf, 2, 3))) xlagpu_error *xlagpu_error_create(
+    xlagpu_status status, const char *format, ...);
+
+/* Takes `error` and returns one whose message is "context: message". */
+XLAGPU_MAKES_ERROR __attribute__((format(printf, 2, 3))) xlagpu_error *xlagpu_error_wrap(
+    xlagpu_error *error, const char *format, ...);
+
+/* Allocates nothing. */
+XLAGPU_MAKES_ERROR xlagpu_error *xlagpu_error_out_of_memory(void);
+
+/* Returns from the calling function if `call` gives an error. */
+#define XLAGPU_RETURN_IF_ERROR(call)  \
+  do {                                \
+    xlagpu_error *returned_ = (call); \
+    if (returned_) return returned_;  \
+  } while (0)
+
+#endif

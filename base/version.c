@@ -1,0 +1,3 @@
+#include "xlagpu/xlagpu.h"
+
+const char *xlagpu_version(void) { return XLAGPU_VERSION; }

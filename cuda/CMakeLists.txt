@@ -1,0 +1,1 @@
+add_library(xlagpu_cuda INTERFACE)
