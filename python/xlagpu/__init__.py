@@ -1,0 +1,1 @@
+"""Export JAX functions as XLA GPU executables, and run them without JAX."""
