@@ -8,17 +8,24 @@ import importlib.util
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jax
-from jax._src import hardware_utils, xla_bridge
+import numpy as np
+from jax._src import compiler, hardware_utils, xla_bridge
+from jax._src.lib import xla_client
 from jax.experimental import topologies
 
+from xlagpu import _pjrt
+from xlagpu._errors import ExportError
 from xlagpu.targets import Target
 
 CompilerOptions = Mapping[str, str | int | float | bool]
+
+_WRITE_THUNKS = "xla_gpu_experimental_aot_compiled_thunks"
 
 # The environment belongs to the whole process.
 _environment_lock = threading.RLock()
@@ -44,57 +51,116 @@ def _environment_variable(name: str, value: str) -> Iterator[None]:
                 os.environ[name] = previous
 
 
-def _register_cuda_plugin() -> None:
-    """JAX drops its CUDA plugin if it finds no driver or libraries, yet compiling needs neither."""
-    if hardware_utils.has_visible_nvidia_gpu():
-        jax.devices()  # JAX chooses its back ends once: let it do so with its checks on.
-    with _environment_variable("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1"):
-        jax.devices()
-        if "cuda" in xla_bridge._topology_factories:
-            return
-        for name in ("jax_plugins.xla_cuda13", "jax_plugins.xla_cuda12"):
-            if importlib.util.find_spec("jax_plugins") and importlib.util.find_spec(name):
-                importlib.import_module(name).initialize()
-                return
+def _cuda_plugin() -> ModuleType:
+    for name in ("jax_plugins.xla_cuda13", "jax_plugins.xla_cuda12"):
+        if importlib.util.find_spec("jax_plugins") and importlib.util.find_spec(name):
+            return importlib.import_module(name)
     raise ImportError("exporting needs JAX's CUDA plugin: pip install 'xlagpu[export]'")
 
 
 @functools.cache
 def compile_only_device(target: Target) -> Any:
     """Return a JAX device that stands for `target`, which need not be present."""
-    _register_cuda_plugin()
+    if hardware_utils.has_visible_nvidia_gpu():
+        jax.devices()  # JAX chooses its back ends once: let it do so with its checks on.
+    # JAX drops a plugin that finds no driver or vendor libraries, yet compiling needs neither.
+    with _environment_variable("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1"):
+        jax.devices()
+        if "cuda" not in xla_bridge._topology_factories:
+            _cuda_plugin().initialize()
     topology = topologies.get_topology_desc(
         platform="cuda", target_config=target.xla_config(), topology="1x1x1"
     )
     return topology.devices[0]
 
 
-def sharding_on(device: Any) -> Any:
-    if hasattr(jax.sharding, "make_single_device_sharding"):
-        return jax.sharding.make_single_device_sharding(device)
-    return jax.sharding.SingleDeviceSharding(device)
+def attached_device() -> Any:
+    try:
+        return jax.local_devices(backend="cuda")[0]
+    except RuntimeError as error:
+        raise ExportError(
+            f'JAX has no GPU to compile for, so name one, as in target="h100" ({error})',
+            "UNAVAILABLE",
+        ) from None
 
 
-def compile_with_ptx(
-    compile_program: Callable[[dict[str, Any]], Any], options: CompilerOptions
-) -> Compilation:
-    """Call `compile_program` with XLA's options; it returns something with `serialize()`."""
+def compile_module(module: Any, target: Target | None, options: CompilerOptions) -> Compilation:
+    """Compile StableHLO for `target`, or with autotuning for the attached GPU.
+
+    This goes round JAX's compilation caches, since a hit there would dump no PTX.
+    """
+    device = compile_only_device(target) if target else attached_device()
+    client, devices = device.client, xla_client.DeviceList((device,))
+    if target and jax.__version_info__ < (0, 9, 1):
+        # With no GPU, these versions either optimize the HLO or write thunks, never both.
+        with _dump_folder() as dump:
+            first = {**options, _WRITE_THUNKS: False, "xla_dump_hlo_as_proto": True}
+            client.compile(module, devices, _xla_options(device, first))
+            (optimized,) = dump.glob("*after_optimizations.hlo.pb")
+            return compile_hlo(_first_field(optimized.read_bytes()), target, options)
+    with _dump_folder() as dump:
+        if target:
+            executable = client.compile(module, devices, _xla_options(device, options)).serialize()
+        else:
+            loaded = client.compile_and_load(module, devices, _xla_options(device, options))
+            executable = client.serialize_executable(loaded)
+        return Compilation(executable, _dumped_ptx(dump))
+
+
+def compile_hlo(hlo: bytes, target: Target, options: CompilerOptions) -> Compilation:
+    """Compile a serialized HloModuleProto."""
+    serialized_options = _xla_options(compile_only_device(target), options).SerializeAsString()
+    plugin_path = str(_cuda_plugin()._get_library_path())
+    with _dump_folder() as dump:
+        executable = _pjrt.compile_hlo(plugin_path, target.xla_config(), hlo, serialized_options)
+        return Compilation(executable, _dumped_ptx(dump))
+
+
+def without_passes(options: CompilerOptions, *passes: str) -> dict[str, Any]:
+    disabled = filter(None, (str(options.get("xla_disable_hlo_passes", "")), *passes))
+    return {**options, "xla_disable_hlo_passes": ",".join(disabled)}
+
+
+def _first_field(message: bytes) -> bytes:
+    """Return the HloModuleProto that starts an HloProto: a tag byte, a varint size, the bytes."""
+    end = next(index for index in range(1, len(message)) if message[index] < 0x80) + 1
+    size = sum((byte & 0x7F) << 7 * index for index, byte in enumerate(message[1:end]))
+    return message[end : end + size]
+
+
+def _xla_options(device: Any, options: CompilerOptions) -> Any:
+    flags: dict[str, Any] = {_WRITE_THUNKS: True} if jax.__version_info__ < (0, 10, 1) else {}
+    flags.update(options)
+    if jax.__version_info__ < (0, 9):  # It cannot serialize the thunks that this pass leads to.
+        flags = without_passes(flags, "fusion-dynamic-memcpy-rewriter")
     # XLA records the dump folder in the executable, and dumps there again wherever it loads it.
     # It looks this one name up in the environment instead, so no folder is recorded.
-    required: dict[str, Any] = {"xla_dump_to": "test_undeclared_outputs_dir"}
-    if jax.__version_info__ < (0, 10, 1):
-        required["xla_gpu_experimental_aot_compiled_thunks"] = True
+    flags["xla_dump_to"] = "test_undeclared_outputs_dir"
+    # Whatever XLA_FLAGS says, every kernel must be compiled now and its PTX dumped.
+    flags.update(xla_enable_dumping=True, xla_dump_hlo_module_re="", xla_gpu_kernel_cache_file="")
     if jax.__version_info__ >= (0, 11):
-        required["xla_dump_emitter_re"] = "ptx"
+        flags["xla_dump_emitter_re"] = "ptx"
+    return compiler.get_compile_options(
+        num_replicas=1,
+        num_partitions=1,
+        device_assignment=np.array([[device.id]]),
+        env_options_overrides=flags,
+    )
+
+
+@contextlib.contextmanager
+def _dump_folder() -> Iterator[Path]:
     with (
-        tempfile.TemporaryDirectory(prefix="xlagpu-") as dump,
-        _environment_variable("TEST_UNDECLARED_OUTPUTS_DIR", dump),
+        tempfile.TemporaryDirectory(prefix="xlagpu-") as folder,
+        _environment_variable("TEST_UNDECLARED_OUTPUTS_DIR", folder),
     ):
-        executable = compile_program({**options, **required}).serialize()
-        files = sorted(Path(dump).glob("*.ptx")) if jax.__version_info__ >= (0, 10) else []
-        return Compilation(executable, [file.read_bytes() for file in files])
+        yield Path(folder)
 
 
-def compile_lowered(lowered: Any, options: CompilerOptions) -> Compilation:
-    """Compile the result of `jax.jit(...).lower(...)`."""
-    return compile_with_ptx(lambda flags: lowered.compile(flags).runtime_executable(), options)
+def _dumped_ptx(dump: Path) -> list[bytes]:
+    if jax.__version_info__ < (0, 10):
+        return []
+    # Modules are numbered as they are made, so any that autotuning dumps come after ours.
+    modules = {file.name.split(".")[0] for file in dump.glob("module_*")}
+    ours = min(modules, key=lambda name: (len(name), name))
+    return [file.read_bytes() for file in sorted(dump.glob(f"{ours}.*ptx")) if file.stat().st_size]
