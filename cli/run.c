@@ -1,0 +1,140 @@
+/* xlagpu-run: checks every file, then opens the device, runs, and delivers the outputs. */
+#include <stdlib.h>
+
+#include "array_set.h"
+#include "benchmark.h"
+#include "output_folder.h"
+#include "preview.h"
+#include "random_array.h"
+#include "run_options.h"
+
+typedef struct run_state {
+  run_options options;
+  loaded_program loaded;
+  array_set inputs;
+  array_set expected;
+  array_set outputs;
+} run_state;
+
+static bool load_executable(run_state *run) {
+  loaded_program *loaded = &run->loaded;
+  double start = monotonic_seconds();
+  if (!succeeded(xlagpu_executable_load_file(run->options.executable, &run->options.load,
+                                             &loaded->executable))) {
+    return false;
+  }
+  loaded->executable_seconds = monotonic_seconds() - start;
+  const xlagpu_signature *signature = xlagpu_executable_signature(loaded->executable);
+  run->inputs = array_set_create(signature_inputs(signature));
+  run->expected = array_set_create(signature_outputs(signature));
+  run->outputs = array_set_create(signature_outputs(signature));
+  return true;
+}
+
+static bool read_arrays(run_state *run) {
+  const run_options *options = &run->options;
+  if (options->samples) {
+    return array_set_read_samples(&run->inputs, options->executable, "inputs/") &&
+           array_set_read_samples(&run->expected, options->executable, "expected/");
+  }
+  const array_list *list = &run->inputs.list;
+  if (options->inputs) {
+    if (!array_set_read(&run->inputs, options->inputs, options->random_inputs)) return false;
+  } else if (list->count && !options->random_inputs) {
+    return FAIL("the program takes %zu input%s, first %s, %s; give INPUTS or --random-inputs",
+                list->count, plural(list->count), describe_array(list, 0).text,
+                describe_declared_shape(list->infos).text);
+  }
+  return !options->expected || array_set_read(&run->expected, options->expected, false);
+}
+
+static void make_up_missing_inputs(run_state *run) {
+  const array_list *list = &run->inputs.list;
+  phrase names = {0};
+  for (size_t i = 0; i < list->count; i++) {
+    if (run->inputs.arrays[i].info) continue;
+    run->inputs.arrays[i] = random_array_create(&list->infos[i], run->options.input_seed, i);
+    phrase_append(&names, "%s%s", *names.text ? ", " : "", describe_array(list, i).text);
+  }
+  if (*names.text && run->options.inputs) print_message("random values for %s", names.text);
+}
+
+static bool create_program(run_state *run) {
+  loaded_program *loaded = &run->loaded;
+  int capability = xlagpu_executable_requirements(loaded->executable)->compute_capability;
+  double start = monotonic_seconds();
+  if (!device_choice_open(&run->options.device, capability, &loaded->device)) return false;
+  double opened = monotonic_seconds();
+  if (!succeeded(xlagpu_program_create(loaded->device, loaded->executable, &run->options.program,
+                                       &loaded->program)) ||
+      !succeeded(xlagpu_call_create(loaded->program, &loaded->call))) {
+    return false;
+  }
+  loaded->device_seconds = opened - start;
+  loaded->program_seconds = monotonic_seconds() - opened;
+  return true;
+}
+
+static bool run_once(run_state *run) {
+  size_t input_count = run->inputs.list.count;
+  size_t output_count = run->outputs.list.count;
+  xlagpu_input *inputs = allocate(input_count, sizeof *inputs);
+  xlagpu_output *outputs = allocate(output_count, sizeof *outputs);
+  for (size_t i = 0; i < input_count; i++) inputs[i] = host_array_as_input(&run->inputs.arrays[i]);
+  for (size_t i = 0; i < output_count; i++) {
+    host_array *array = &run->outputs.arrays[i];
+    *array = host_array_allocate(&run->outputs.list.infos[i]);
+    outputs[i] = (xlagpu_output){array->owner.bytes, array->owner.size, array->dimensions};
+  }
+  xlagpu_call_set_seed(run->loaded.call, run->options.run_seed);
+  bool ok =
+      succeeded(xlagpu_call_run(run->loaded.call, inputs, input_count, outputs, output_count));
+  free(inputs);
+  free(outputs);
+  return ok;
+}
+
+static exit_status run_command(run_state *run) {
+  const run_options *options = &run->options;
+  const char *folder = options->output_folder;
+  const array_set *outputs = &run->outputs;
+  if (!load_executable(run) || !read_arrays(run) ||
+      (folder && !output_folder_check(folder, outputs->list.count, &run->inputs.source,
+                                      &run->expected.source))) {
+    return EXIT_BAD_INPUT;
+  }
+  make_up_missing_inputs(run);
+
+  if (!create_program(run)) return EXIT_RUN_FAILED;
+  bool compares = options->expected || options->samples;
+  if (options->benchmark) {
+    xlagpu_call_set_seed(run->loaded.call, options->run_seed);
+    if (!run_benchmark(&run->loaded, run->inputs.arrays, options->json)) return EXIT_RUN_FAILED;
+    if (!folder && !compares) return EXIT_DONE;
+  }
+  if (!run_once(run)) return EXIT_RUN_FAILED;
+
+  if (!folder && !compares) print_preview(&outputs->list, outputs->arrays);
+  if (folder && !output_folder_write(folder, outputs->arrays, outputs->list.count)) {
+    return EXIT_BAD_INPUT;
+  }
+  if (compares && !compare_arrays(&outputs->list, outputs->arrays, run->expected.arrays,
+                                  options->tolerance, options->json ? stderr : stdout)) {
+    return EXIT_RESULTS_DIFFER;
+  }
+  return EXIT_DONE;
+}
+
+int main(int argc, char **argv) {
+  run_state run = {0};
+  if (!run_options_parse(argc, argv, &run.options)) return EXIT_BAD_INPUT;
+  exit_status status = run_command(&run);
+  xlagpu_call_destroy(run.loaded.call);
+  xlagpu_program_destroy(run.loaded.program);
+  xlagpu_device_destroy(run.loaded.device);
+  array_set_destroy(&run.inputs);
+  array_set_destroy(&run.expected);
+  array_set_destroy(&run.outputs);
+  xlagpu_executable_destroy(run.loaded.executable);
+  return finish_output(status);
+}

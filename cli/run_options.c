@@ -1,0 +1,112 @@
+#include "run_options.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "command_line.h"
+
+static const char help[] =
+    "Usage: xlagpu-run EXEC [INPUTS] [OPTION]...\n"
+    "Run an executable that XLA compiled, and show its outputs.\n"
+    "\n"
+    "INPUTS is a folder of .npy files, an .npz, a .safetensors or one .npy. Arrays go by\n"
+    "number (0.npy, 1.npy ...) or by parameter (x.npy, params.w.npy); xlagpu-inspect lists both.\n"
+    "\n"
+    "Inputs:\n"
+    "  --random-inputs[=SEED]  make up the inputs that INPUTS lacks\n"
+    "  --samples               use the sample inputs and expected outputs stored in an export\n"
+    "  --seed N                for programs that ask the runtime for a seed (0: a new one each "
+    "run)\n"
+    "Outputs:\n"
+    "  --output-dir DIR        write 0.npy, 1.npy ... there\n"
+    "  --expect EXPECTED       compare with these arrays, given in any form that INPUTS takes\n"
+    "  --rtol R, --atol A      floats match within A + R * |expected|; the defaults suit the type\n"
+    "  --benchmark [--json]    time loading, then warm calls on device buffers\n"
+    "Device:\n"
+    "  --device DEVICE         auto (the default: a GPU, else the emulator), cuda[:N] or emulator\n"
+    "  --driver LIB            the Driver API library to open in place of libcuda.so.1\n"
+    "  --ptx DIR               the PTX that XLA dumped; for NAME.pb the default is NAME.ptx/\n"
+    "  --no-graphs             launch step by step, not as one CUDA graph\n"
+    "\n"
+    "  -h, --help              show this text\n"
+    "  --version               show the version\n"
+    "\n"
+    "Exit status: 0 done, 1 results differ, 2 bad arguments or files, 3 the device or run "
+    "failed.\n";
+
+static const struct option table[] = {
+    {"random-inputs", optional_argument, NULL, 'R'},
+    {"samples", no_argument, NULL, 'S'},
+    {"seed", required_argument, NULL, 's'},
+    {"output-dir", required_argument, NULL, 'o'},
+    {"expect", required_argument, NULL, 'e'},
+    {"rtol", required_argument, NULL, 'r'},
+    {"atol", required_argument, NULL, 'a'},
+    {"benchmark", no_argument, NULL, 'b'},
+    {"json", no_argument, NULL, 'j'},
+    {"device", required_argument, NULL, 'd'},
+    {"driver", required_argument, NULL, 'D'},
+    {"ptx", required_argument, NULL, 'p'},
+    {"no-graphs", no_argument, NULL, 'n'},
+    COMMON_OPTIONS,
+    {0},
+};
+
+static bool parse_seed(const char *option, uint64_t *out_seed) {
+  return parse_whole_number(optarg, out_seed) ||
+         FAIL("%s takes a whole number from 0 to 2^64 - 1, not '%s'", option, optarg);
+}
+
+static bool parse_tolerance(const char *option, double *out_value) {
+  char *end = NULL;
+  *out_value = strtod(optarg, &end);
+  return (!*end && isfinite(*out_value) && *out_value >= 0) ||
+         FAIL("%s takes a number that is not negative, such as 1e-4, not '%s'", option, optarg);
+}
+
+static bool check_combination(const run_options *options) {
+  if (options->json && !options->benchmark) return FAIL("--json needs --benchmark");
+  if (options->samples && (options->inputs || options->random_inputs || options->expected)) {
+    return FAIL("--samples cannot go with INPUTS, --random-inputs or --expect");
+  }
+  bool has_tolerance = !isnan(options->tolerance.relative) || !isnan(options->tolerance.absolute);
+  if (has_tolerance && !options->expected && !options->samples) {
+    return FAIL("--rtol and --atol need --expect or --samples");
+  }
+  return true;
+}
+
+bool run_options_parse(int argc, char **argv, run_options *options) {
+  *options = (run_options){.tolerance = {NAN, NAN}};
+  const char *device = "auto";
+  const char *driver = NULL;
+  for (int code; (code = next_option(argc, argv, table, help)) != -1;) {
+    bool ok = true;
+    switch (code) {
+      case 'R':
+        options->random_inputs = true;
+        ok = !optarg || parse_seed("--random-inputs", &options->input_seed);
+        break;
+      case 'S': options->samples = true; break;
+      case 's': ok = parse_seed("--seed", &options->run_seed); break;
+      case 'o': options->output_folder = optarg; break;
+      case 'e': options->expected = optarg; break;
+      case 'r': ok = parse_tolerance("--rtol", &options->tolerance.relative); break;
+      case 'a': ok = parse_tolerance("--atol", &options->tolerance.absolute); break;
+      case 'b': options->benchmark = true; break;
+      case 'j': options->json = true; break;
+      case 'd': device = optarg; break;
+      case 'D': driver = optarg; break;
+      case 'p': options->load.ptx_directory = optarg; break;
+      case 'n': options->program.no_graphs = true; break;
+    }
+    if (!ok) return false;
+  }
+  if (optind == argc) return FAIL("name an executable: xlagpu-run EXEC [INPUTS]; see --help");
+  options->executable = argv[optind++];
+  if (optind < argc) options->inputs = argv[optind++];
+  if (optind < argc) {
+    return FAIL("unexpected argument '%s': INPUTS is one folder or file", argv[optind]);
+  }
+  return check_combination(options) && device_choice_parse(device, driver, &options->device);
+}
