@@ -1,1 +1,27 @@
-add_library(xlagpu_loader INTERFACE)
+pkg_check_modules(LOADER REQUIRED IMPORTED_TARGET GLOBAL
+  jansson libbrotlidec libelf libprotobuf-c libzstd minizip snappy zlib)
+find_library(HIGHWAYHASH highwayhash REQUIRED)
+find_program(PROTOC protoc REQUIRED)
+find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
+
+set(schemas container executable hlo markers shape thunk)
+list(TRANSFORM schemas PREPEND proto/)
+list(TRANSFORM schemas APPEND .pb-c.c OUTPUT_VARIABLE generated_sources)
+list(TRANSFORM schemas APPEND .pb-c.h OUTPUT_VARIABLE generated_headers)
+list(TRANSFORM schemas APPEND .proto)
+list(TRANSFORM schemas PREPEND ${PROJECT_SOURCE_DIR}/)
+add_custom_command(
+  OUTPUT ${generated_sources} ${generated_headers}
+  COMMAND ${PROTOC} --plugin=${PROTOC_GEN_C} --proto_path=${PROJECT_SOURCE_DIR} --c_out=. ${schemas}
+  DEPENDS ${schemas}
+  VERBATIM)
+
+add_library(xlagpu_loader OBJECT
+  allocations.c compression.c constants.c container.c cubin.c executable.c export.c failure.c
+  hlo.c identify.c literal.c message.c modules.c names.c pickle.c ptx_folder.c ptx_interface.c
+  ptx_pairing.c ptx_text.c riegeli.c shape.c signature.c slice.c storage.c table.c thunk.c
+  thunk_control.c thunk_dynamic_slice.c thunk_kernel.c thunk_memory.c zip.c
+  ${generated_sources} ${generated_headers})
+target_include_directories(xlagpu_loader SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(xlagpu_loader
+  PUBLIC xlagpu_internal PkgConfig::LOADER ${HIGHWAYHASH} Threads::Threads)

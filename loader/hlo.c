@@ -1,0 +1,56 @@
+#include "loader/hlo.h"
+
+xlagpu_error *xlagpu_load_hlo(xlagpu_loader *loader) {
+  Xlagpu__HloModuleWithConfig *proto;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_message_decode(&xlagpu__hlo_module_with_config__descriptor,
+                                               xlagpu_bytes(loader->proto->hlo_module_with_config),
+                                               NULL, &loader->scratch, &proto));
+  if (proto->hlo_module && proto->hlo_module->n_computations) loader->hlo = proto->hlo_module;
+  const Xlagpu__HloConfig *config = proto->config;
+  if (!config || (config->replica_count <= 1 && config->num_partitions <= 1)) return NULL;
+  return xlagpu_refuse(&loader->refusals,
+                       "more than one device (replica_count %lld, num_partitions %lld)",
+                       (long long)config->replica_count, (long long)config->num_partitions);
+}
+
+xlagpu_error *xlagpu_hlo_computation(xlagpu_loader *loader, const Xlagpu__HloModule *module,
+                                     size_t index, Xlagpu__HloComputation **out_computation) {
+  return xlagpu_message_decode(&xlagpu__hlo_computation__descriptor,
+                               xlagpu_bytes(module->computations[index]), NULL, &loader->scratch,
+                               out_computation);
+}
+
+/* Callees come before their callers, so both searches run from the end. */
+xlagpu_error *xlagpu_hlo_entry(xlagpu_loader *loader, const Xlagpu__HloModule *module,
+                               Xlagpu__HloComputation **out_entry) {
+  for (size_t i = module ? module->n_computations : 0; i--;) {
+    XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_computation(loader, module, i, out_entry));
+    if ((*out_entry)->id == module->entry_computation_id) return NULL;
+  }
+  *out_entry = NULL;
+  return NULL;
+}
+
+static xlagpu_error *index_next_computation(xlagpu_loader *loader) {
+  Xlagpu__HloComputation *computation;
+  size_t index = loader->hlo->n_computations - ++loader->indexed_computations;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_computation(loader, loader->hlo, index, &computation));
+  for (size_t i = 0; i < computation->n_instructions; i++) {
+    const Xlagpu__HloInstruction *instruction = computation->instructions[i];
+    size_t *slot = xlagpu_table_slot(&loader->instructions, xlagpu_span_of(instruction->name));
+    if (!slot) return xlagpu_error_out_of_memory();
+    *slot = (uintptr_t)instruction;
+  }
+  return NULL;
+}
+
+xlagpu_error *xlagpu_hlo_find(xlagpu_loader *loader, xlagpu_span name,
+                              const Xlagpu__HloInstruction **out_instruction) {
+  size_t found;
+  while ((found = xlagpu_table_get(&loader->instructions, name)) == XLAGPU_ABSENT && loader->hlo &&
+         loader->indexed_computations < loader->hlo->n_computations) {
+    XLAGPU_RETURN_IF_ERROR(index_next_computation(loader));
+  }
+  *out_instruction = found == XLAGPU_ABSENT ? NULL : (const Xlagpu__HloInstruction *)found;
+  return NULL;
+}

@@ -1,0 +1,27 @@
+/* The embedded HLO. A computation is decoded only when something asks for it. */
+#ifndef XLAGPU_LOADER_HLO_H
+#define XLAGPU_LOADER_HLO_H
+
+#include "loader/loader.h"
+
+/* Sets the loader's `hlo`, and refuses a program for several devices. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_hlo(xlagpu_loader *loader);
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_computation(xlagpu_loader *loader,
+                                                    const Xlagpu__HloModule *module, size_t index,
+                                                    Xlagpu__HloComputation **out_computation);
+
+/* NULL if the module has none. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_entry(xlagpu_loader *loader,
+                                              const Xlagpu__HloModule *module,
+                                              Xlagpu__HloComputation **out_entry);
+
+/* The instruction of that name in the loader's `hlo`, or NULL. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_find(xlagpu_loader *loader, xlagpu_span name,
+                                             const Xlagpu__HloInstruction **out_instruction);
+
+/* A literal's `size` bytes as a device holds them, for as long as the executable lives. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_literal_to_device(xlagpu_loader *loader, xlagpu_span literal,
+                                                      size_t size, const void **out_data);
+
+#endif

@@ -1,0 +1,56 @@
+#include "base/bit_packing.h"
+#include "loader/hlo.h"
+
+static xlagpu_error *wrong_size(void) {
+  return XLAGPU_INVALID("its literal does not match the size of its allocation");
+}
+
+static xlagpu_error *expand_varints(xlagpu_loader *loader, xlagpu_span values, size_t element_size,
+                                    size_t size, const void **out_data) {
+  if (size % element_size || size / element_size > values.size) return wrong_size();
+  uint8_t *data = xlagpu_arena_allocate(loader->kept, size, 1);
+  if (!data) return xlagpu_error_out_of_memory();
+  *out_data = data;
+  for (uint8_t *next = data; next < data + size; next += element_size) {
+    uint64_t value;
+    if (!xlagpu_span_take_varint(&values, &value)) return wrong_size();
+    if (element_size == sizeof value) {
+      memcpy(next, &value, sizeof value);
+    } else {
+      memcpy(next, &(uint32_t){value}, sizeof(uint32_t));
+    }
+  }
+  return values.size ? wrong_size() : NULL;
+}
+
+/* A literal has a byte for each element. XLA packs them whatever the layout says. */
+static xlagpu_error *pack(xlagpu_loader *loader, xlagpu_span values, unsigned bits, size_t size,
+                          const void **out_data) {
+  if (size < (values.size * bits + 7) / 8 || size > values.size) return wrong_size();
+  uint8_t *data = xlagpu_arena_allocate(loader->kept, size, 1);
+  if (!data) return xlagpu_error_out_of_memory();
+  xlagpu_bits_pack(data, values.data, values.size, bits);
+  *out_data = data;
+  return NULL;
+}
+
+xlagpu_error *xlagpu_literal_to_device(xlagpu_loader *loader, xlagpu_span literal, size_t size,
+                                       const void **out_data) {
+  Xlagpu__Literal *proto;
+  XLAGPU_RETURN_IF_ERROR(
+      xlagpu_message_decode(&xlagpu__literal__descriptor, literal, NULL, &loader->scratch, &proto));
+  xlagpu_type type = proto->shape ? proto->shape->element_type : 0;
+  xlagpu_span values = xlagpu_bytes(proto->u8s); /* The members of the oneof are all alike. */
+  unsigned bits = xlagpu_type_bits(type);
+  if (!bits) return xlagpu_refuse(&loader->refusals, "element type %d", type);
+  if (type == XLAGPU_S32 || type == XLAGPU_U32 || type == XLAGPU_S64 || type == XLAGPU_U64) {
+    return expand_varints(loader, values, bits / 8, size, out_data);
+  }
+  if (bits <= 4) return pack(loader, values, bits, size, out_data);
+  if (bits < 8 && size < values.size) {
+    return xlagpu_refuse(&loader->refusals, "%s packed into %u bits", xlagpu_type_name(type), bits);
+  }
+  if (values.size != size) return wrong_size();
+  *out_data = xlagpu_storage_keep(loader->storage, values, loader->kept);
+  return *out_data ? NULL : xlagpu_error_out_of_memory();
+}

@@ -1,0 +1,94 @@
+/* The state of one load, and its steps in the order in which they run. */
+#ifndef XLAGPU_LOADER_LOADER_H
+#define XLAGPU_LOADER_LOADER_H
+
+#include "loader/cubin.h"
+#include "loader/message.h"
+#include "loader/storage.h"
+#include "loader/table.h"
+#include "proto/executable.pb-c.h"
+#include "proto/hlo.pb-c.h"
+#include "runtime/executable.h"
+
+enum { XLAGPU_TUPLE = 13, XLAGPU_TOKEN = 17 }; /* XLA's element types that are no array's. */
+
+typedef struct xlagpu_names {
+  const char **items; /* NULL if the file gives none. */
+  size_t count;
+} xlagpu_names;
+
+/* A file of PTX, or one that tells where PTX came from. */
+typedef struct xlagpu_named_text {
+  const char *name;
+  xlagpu_span text;
+} xlagpu_named_text;
+
+/* What an export file adds to the executable. */
+typedef struct xlagpu_export {
+  bool present;
+  const char *name;
+  xlagpu_names input_names, output_names;
+  xlagpu_named_text *ptx;
+  size_t ptx_count;
+} xlagpu_export;
+
+typedef struct xlagpu_allocation_use {
+  bool used, written;
+  xlagpu_alias alias; /* Of the outputs that lie in this input. */
+} xlagpu_allocation_use;
+
+/* What is known of a module only while loading. */
+typedef struct xlagpu_module_facts {
+  xlagpu_cubin cubin;
+  xlagpu_table kernels; /* Name to index. */
+  bool needs_ptx;       /* The file gives it none. */
+} xlagpu_module_facts;
+
+typedef struct xlagpu_loader {
+  xlagpu_executable *executable;
+  xlagpu_arena *kept; /* Lives as long as the executable. */
+  xlagpu_arena scratch;
+  xlagpu_storage *storage;
+  xlagpu_refusals refusals;
+  xlagpu_export export;
+  Xlagpu__GpuExecutable *proto;
+  Xlagpu__HloModule *hlo;    /* NULL if the file has none. */
+  xlagpu_table instructions; /* Name to address, for the last `indexed_computations` of `hlo`. */
+  size_t indexed_computations;
+
+  /* The executable's arrays, while they can still be written. */
+  xlagpu_array_info *inputs, *outputs;
+  xlagpu_allocation *allocations;
+  xlagpu_module *modules;
+  xlagpu_kernel *kernels;
+
+  size_t *first_inputs; /* Of each parameter, and one past the last. */
+  xlagpu_allocation_use *uses;
+  xlagpu_module_facts *module_facts;
+  const char **kernel_labels; /* The HLO instruction for which each kernel is first launched. */
+  xlagpu_table modules_by_code;
+  uint32_t main_module; /* That of `binary`; XLAGPU_NO_INDEX until a kernel uses it. */
+} xlagpu_loader;
+
+/* Sets `proto`, and `export` if there is one. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_container(xlagpu_loader *loader, xlagpu_span file);
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_allocations(xlagpu_loader *loader);
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_signature(xlagpu_loader *loader);
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_names(xlagpu_loader *loader);
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_thunks(xlagpu_loader *loader);
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_constants(xlagpu_loader *loader);
+/* Settles the kinds and aliases that depend on what the thunks use. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_settle_allocations(xlagpu_loader *loader);
+/* `folder` may be NULL. PTX that does not fit is an error only if the user named the folder. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_load_ptx(xlagpu_loader *loader, const char *folder,
+                                             bool named_by_user);
+
+/* Refuses memory that is not on the device. Layouts and allocations number the spaces alike. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_check_memory_space(xlagpu_loader *loader, int64_t space);
+
+/* A copy that lives as long as the executable; NULL if out of memory. */
+static inline const char *xlagpu_keep_text(xlagpu_loader *loader, const char *text) {
+  return xlagpu_arena_copy(loader->kept, text, strlen(text));
+}
+
+#endif

@@ -1,0 +1,73 @@
+#include "loader/ptx_text.h"
+
+static bool is_word_character(uint8_t character) {
+  return (unsigned)((character | 0x20) - 'a') < 26 || (unsigned)(character - '0') < 10 ||
+         character == '_' || character == '.' || character == '$' || character == '%';
+}
+
+/* The length up to and including `end`, which is sought from `start` on. */
+static size_t length_through(xlagpu_span text, size_t start, xlagpu_span end) {
+  const uint8_t *found = xlagpu_span_find(xlagpu_span_after(text, start), end);
+  return found ? found - text.data + end.size : text.size;
+}
+
+bool xlagpu_ptx_take_token(xlagpu_span *rest, xlagpu_span *out_token) {
+  while (rest->size) {
+    size_t length = 1;
+    uint8_t first = rest->data[0];
+    bool is_token = first > ' ';
+    if (is_word_character(first)) {
+      while (length < rest->size && is_word_character(rest->data[length])) length++;
+    } else if (first == '"') {
+      length = length_through(*rest, 1, XLAGPU_SPAN("\""));
+    } else if (first == '/' && rest->size > 1 && (rest->data[1] == '/' || rest->data[1] == '*')) {
+      length =
+          length_through(*rest, 2, rest->data[1] == '/' ? XLAGPU_SPAN("\n") : XLAGPU_SPAN("*/"));
+      is_token = false;
+    }
+    xlagpu_span_take(rest, length, out_token);
+    if (is_token) return true;
+  }
+  return false;
+}
+
+bool xlagpu_ptx_skip_past(xlagpu_span *rest, xlagpu_span wanted) {
+  for (xlagpu_span token; xlagpu_ptx_take_token(rest, &token);) {
+    if (xlagpu_span_equals(token, wanted)) return true;
+  }
+  return false;
+}
+
+uint64_t xlagpu_ptx_number(xlagpu_span text) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < text.size && (unsigned)(text.data[i] - '0') < 10; i++) {
+    number = 10 * number + (text.data[i] - '0');
+  }
+  return number;
+}
+
+int xlagpu_ptx_architecture(xlagpu_span text) {
+  xlagpu_span target, prefix = XLAGPU_SPAN("sm_");
+  bool found = xlagpu_ptx_skip_past(&text, XLAGPU_SPAN(".target")) &&
+               xlagpu_ptx_take_token(&text, &target) && xlagpu_span_starts_with(target, prefix);
+  return found ? xlagpu_ptx_number(xlagpu_span_after(target, prefix.size)) % 10000 : 0;
+}
+
+/* entry = ".entry" name header "{" body "}" */
+bool xlagpu_ptx_take_entry(xlagpu_span *rest, xlagpu_ptx_entry *out_entry) {
+  *out_entry = (xlagpu_ptx_entry){0};
+  if (!xlagpu_ptx_skip_past(rest, XLAGPU_SPAN(".entry")) ||
+      !xlagpu_ptx_take_token(rest, &out_entry->name)) {
+    return false;
+  }
+  const uint8_t *header = rest->data;
+  if (!xlagpu_ptx_skip_past(rest, XLAGPU_SPAN("{"))) return true;
+  const uint8_t *body = rest->data;
+  out_entry->header = (xlagpu_span){header, body - header};
+  size_t depth = 1;
+  for (xlagpu_span token; depth && xlagpu_ptx_take_token(rest, &token);) {
+    depth += (token.data[0] == '{') - (token.data[0] == '}');
+  }
+  if (!depth) out_entry->body = (xlagpu_span){body, rest->data - body};
+  return true;
+}

@@ -1,0 +1,139 @@
+#include "loader/storage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct xlagpu_block {
+  struct xlagpu_block *previous;
+  uint8_t *bytes;
+  size_t size;
+  bool mapped, kept;
+} block;
+
+enum { LARGE = 1 << 20, BASE_ALLOWANCE_GIB = 2, EXPANSION_LIMIT = 128 };
+
+static xlagpu_error *system_error(void) {
+  char text[128];
+  return xlagpu_error_create(errno == ENOMEM ? XLAGPU_RESOURCE_EXHAUSTED : XLAGPU_NOT_FOUND, "%s",
+                             strerror_r(errno, text, sizeof text));
+}
+
+static block *push_block(xlagpu_storage *storage) {
+  block *added = calloc(1, sizeof *added);
+  if (!added) return NULL;
+  added->previous = storage->blocks;
+  return storage->blocks = added;
+}
+
+static xlagpu_error *map_open_file(xlagpu_storage *storage, int file, xlagpu_span *out_contents) {
+  struct stat status;
+  if (fstat(file, &status)) return system_error();
+  if (!S_ISREG(status.st_mode)) {
+    return XLAGPU_INVALID("this is %s, not a file",
+                          S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+  }
+  *out_contents = XLAGPU_SPAN("");
+  if (!status.st_size) return NULL;
+  block *added = push_block(storage);
+  if (!added) return xlagpu_error_out_of_memory();
+  void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  if (bytes == MAP_FAILED) return system_error();
+  *added = (block){added->previous, bytes, status.st_size, .mapped = true};
+  *out_contents = (xlagpu_span){bytes, added->size};
+  return NULL;
+}
+
+xlagpu_error *xlagpu_storage_map(xlagpu_storage *storage, const char *path,
+                                 xlagpu_span *out_contents) {
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* Opening a pipe would wait. */
+  if (file < 0) return system_error();
+  xlagpu_error *error = map_open_file(storage, file, out_contents);
+  close(file);
+  return error;
+}
+
+static void advise_whole_pages(xlagpu_span span, int advice) {
+  uintptr_t mask = sysconf(_SC_PAGESIZE) - 1;
+  uintptr_t begin = ((uintptr_t)span.data + mask) & ~mask;
+  uintptr_t end = ((uintptr_t)span.data + span.size) & ~mask;
+  if (span.size >= LARGE) madvise((void *)begin, end - begin, advice);
+}
+
+void *xlagpu_allocate_bulk(size_t size) {
+  uint8_t *bytes = malloc(size ? size : 1);
+  /* Page faults would otherwise take longer than filling it. */
+  if (bytes && size >= 32 * LARGE) advise_whole_pages((xlagpu_span){bytes, size}, MADV_HUGEPAGE);
+  return bytes;
+}
+
+void xlagpu_storage_allow(xlagpu_storage *storage, size_t input_size) {
+  storage->allowance =
+      ((uint64_t)BASE_ALLOWANCE_GIB << 30) + (uint64_t)input_size * EXPANSION_LIMIT;
+}
+
+xlagpu_error *xlagpu_storage_add(xlagpu_storage *storage, uint64_t size, uint8_t **out_bytes) {
+  if (!push_block(storage)) return xlagpu_error_out_of_memory();
+  return xlagpu_storage_extend(storage, size, out_bytes);
+}
+
+xlagpu_error *xlagpu_storage_extend(xlagpu_storage *storage, uint64_t size, uint8_t **out_bytes) {
+  if (size > storage->allowance) {
+    return XLAGPU_PAST_LIMIT("it decompresses past the limit of %d GiB plus %d times its size",
+                             BASE_ALLOWANCE_GIB, EXPANSION_LIMIT);
+  }
+  block *newest = storage->blocks;
+  uint8_t *bytes =
+      newest->size ? realloc(newest->bytes, newest->size + size) : xlagpu_allocate_bulk(size);
+  if (!bytes) return xlagpu_error_out_of_memory();
+  if (!newest->size) free(newest->bytes);
+  storage->allowance -= size;
+  newest->size += size;
+  *out_bytes = newest->bytes = bytes;
+  return NULL;
+}
+
+/* Only large spans are looked up, so there are few searches for the bytes loaded. */
+static block *find_block(const xlagpu_storage *storage, xlagpu_span span) {
+  if (span.size < LARGE) return NULL;
+  block *found = storage->blocks;
+  while (found && (uintptr_t)span.data - (uintptr_t)found->bytes >= found->size) {
+    found = found->previous;
+  }
+  return found;
+}
+
+void xlagpu_storage_discard(const xlagpu_storage *storage, xlagpu_span span) {
+  if (find_block(storage, span)) advise_whole_pages(span, MADV_DONTNEED);
+}
+
+const void *xlagpu_storage_keep(xlagpu_storage *storage, xlagpu_span span, xlagpu_arena *arena) {
+  block *owner = find_block(storage, span);
+  if (!owner || owner->mapped) return xlagpu_arena_copy(arena, span.data, span.size);
+  owner->kept = true;
+  return span.data;
+}
+
+static void free_blocks(xlagpu_storage *storage, bool kept_too) {
+  for (block **link = &storage->blocks; *link;) {
+    block *current = *link;
+    if (current->kept && !kept_too) {
+      link = &current->previous;
+      continue;
+    }
+    if (current->mapped) {
+      munmap(current->bytes, current->size);
+    } else {
+      free(current->bytes);
+    }
+    *link = current->previous;
+    free(current);
+  }
+}
+
+void xlagpu_storage_trim(xlagpu_storage *storage) { free_blocks(storage, false); }
+
+void xlagpu_storage_release(xlagpu_storage *storage) { free_blocks(storage, true); }

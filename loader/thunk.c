@@ -1,0 +1,116 @@
+#include "loader/thunk.h"
+
+#define KIND(name) XLAGPU__THUNK__KIND_##name##_THUNK
+
+xlagpu_error *xlagpu_add_thunk(const xlagpu_scope *scope, xlagpu_thunk thunk) {
+  xlagpu_thunk_list *list = scope->list;
+  list->items = xlagpu_arena_grow(&scope->loader->scratch, list->items, list->count, sizeof thunk);
+  thunk.annotation = xlagpu_keep_text(scope->loader, scope->annotation);
+  if (!list->items || !thunk.annotation) return xlagpu_error_out_of_memory();
+  list->items[list->count++] = thunk;
+  return NULL;
+}
+
+static const char *name_of(unsigned kind) {
+  return protobuf_c_message_descriptor_get_field(&xlagpu__thunk__descriptor, kind)->name;
+}
+
+static xlagpu_error *refuse_kind(xlagpu_loader *loader, unsigned kind) {
+  /* Nothing in a file tells JAX 0.9.0 from 0.9.1, which renumbered these. */
+  if (loader->proto->thunk && kind >= KIND(REDUCE_SCATTER) && kind < KIND(COLLECTIVE_GROUP)) {
+    return xlagpu_refuse(&loader->refusals, "%s (%s, if from JAX 0.9.0)", name_of(kind),
+                         name_of(kind + 1));
+  }
+  return xlagpu_refuse(&loader->refusals, "%s", name_of(kind));
+}
+
+/* In JAX 0.9.0 this number is dynamic memcpy's, which starts with a slice. A group never does. */
+static xlagpu_error *decode_group_or_memcpy(const xlagpu_scope *scope, xlagpu_span bytes) {
+  xlagpu_loader *loader = scope->loader;
+  xlagpu_span rest = bytes;
+  xlagpu_field first;
+  if (!loader->proto->thunk || !xlagpu_field_take(&rest, &first) || first.number != 1 ||
+      first.wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
+    return refuse_kind(loader, KIND(COLLECTIVE_GROUP));
+  }
+  Xlagpu__DynamicMemcpyThunk *proto;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_message_decode(&xlagpu__dynamic_memcpy_thunk__descriptor, bytes,
+                                               &loader->refusals, &loader->scratch, &proto));
+  return xlagpu_decode_dynamic_memcpy(scope, proto);
+}
+
+static xlagpu_error *decode_kind(const xlagpu_scope *scope, const Xlagpu__Thunk *proto) {
+  switch (proto->kind_case) {
+    case KIND(KERNEL): return xlagpu_decode_kernel(scope, proto->kernel_thunk);
+    case KIND(CUSTOM_KERNEL): return xlagpu_decode_custom_kernel(scope, proto->custom_kernel_thunk);
+
+    case KIND(DEVICE_TO_DEVICE_COPY):
+      return xlagpu_decode_copy(scope, proto->device_to_device_copy_thunk->copy_thunk);
+    case KIND(DYNAMIC_MEMCPY):
+      return xlagpu_decode_dynamic_memcpy(scope, proto->dynamic_memcpy_thunk);
+    case KIND(COLLECTIVE_GROUP):
+      return decode_group_or_memcpy(scope, xlagpu_bytes(proto->collective_group_thunk));
+    case KIND(MEMZERO): return xlagpu_decode_fill(scope, proto->memzero_thunk->dest_buffer, 0);
+    case KIND(MEMSET32BIT_VALUE):
+      return xlagpu_decode_fill(scope, proto->memset32bit_value_thunk->dest_buffer,
+                                proto->memset32bit_value_thunk->value);
+    case KIND(REPLICA_ID): return xlagpu_decode_device_id(scope, proto->replica_id_thunk);
+    case KIND(PARTITION_ID): return xlagpu_decode_device_id(scope, proto->partition_id_thunk);
+    case KIND(RNG_SEED): return xlagpu_decode_rng_seed(scope, proto->rng_seed_thunk);
+
+    case KIND(WHILE): return xlagpu_decode_while(scope, proto->while_thunk);
+    case KIND(CONDITIONAL): return xlagpu_decode_conditional(scope, proto->conditional_thunk);
+    case KIND(SEQUENTIAL): return xlagpu_decode_sequence(scope, proto->sequential_thunk);
+    case KIND(ASYNC_START): return xlagpu_decode_sequence(scope, proto->async_start_thunk->thunks);
+    case KIND(ASYNC_DONE):
+    case KIND(WAIT_FOR_STREAMS):
+    case KIND(COPY_DONE):
+    case KIND(COPY): /* The bare copy does nothing in XLA either. */ return NULL;
+
+    case KIND(DYNAMIC_SLICE_FUSION):
+      return xlagpu_decode_dynamic_slice_fusion(scope, proto->dynamic_slice_fusion_thunk);
+    case KIND(DYNAMIC_SLICE): return xlagpu_decode_dynamic_slice(scope, proto->dynamic_slice_thunk);
+
+    case KIND(CUSTOM_CALL):
+      return xlagpu_refuse(&scope->loader->refusals, "custom call %.200s",
+                           proto->custom_call_thunk->target_name);
+    case XLAGPU__THUNK__KIND__NOT_SET:
+      /* A kind from a newer XLA is an unknown field, and so is refused already. */
+      return scope->loader->refusals.count ? NULL : XLAGPU_INVALID("it is of no kind");
+    default: return refuse_kind(scope->loader, proto->kind_case);
+  }
+}
+
+static xlagpu_error *decode_thunk(const xlagpu_scope *outer, const Xlagpu__Thunk *proto) {
+  xlagpu_scope scope = *outer;
+  scope.annotation = proto->thunk_info ? proto->thunk_info->profile_annotation : "";
+  xlagpu_error *error = decode_kind(&scope, proto);
+  if (!error || !*scope.annotation) return error;
+  return xlagpu_error_wrap(error, "thunk %.100s", scope.annotation);
+}
+
+xlagpu_error *xlagpu_decode_sequence(const xlagpu_scope *scope, const Xlagpu__Sequence *sequence) {
+  for (size_t i = 0; sequence && i < sequence->n_thunks; i++) {
+    XLAGPU_RETURN_IF_ERROR(decode_thunk(scope, sequence->thunks[i]));
+  }
+  return NULL;
+}
+
+xlagpu_error *xlagpu_decode_nested(xlagpu_scope scope, const Xlagpu__Sequence *sequence,
+                                   xlagpu_sequence *out_sequence) {
+  xlagpu_thunk_list list = {0};
+  scope.list = &list;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_decode_sequence(&scope, sequence));
+  out_sequence->count = list.count;
+  out_sequence->thunks =
+      xlagpu_arena_copy(scope.loader->kept, list.items, list.count * sizeof *list.items);
+  return out_sequence->thunks ? NULL : xlagpu_error_out_of_memory();
+}
+
+xlagpu_error *xlagpu_load_thunks(xlagpu_loader *loader) {
+  Xlagpu__GpuExecutable *proto = loader->proto;
+  if (proto->thunk && proto->n_thunks) return XLAGPU_INVALID("there are two lists of thunks");
+  Xlagpu__Sequence root = {.n_thunks = proto->n_thunks, .thunks = proto->thunks};
+  if (proto->thunk) root = (Xlagpu__Sequence){.n_thunks = 1, .thunks = &proto->thunk};
+  return xlagpu_decode_nested((xlagpu_scope){.loader = loader}, &root, &loader->executable->thunks);
+}

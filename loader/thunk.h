@@ -1,0 +1,90 @@
+/* Decoding thunks. Each family has a file, and thunk.c chooses among them. */
+#ifndef XLAGPU_LOADER_THUNK_H
+#define XLAGPU_LOADER_THUNK_H
+
+#include "loader/loader.h"
+
+typedef struct xlagpu_thunk_list {
+  xlagpu_thunk *items;
+  size_t count;
+} xlagpu_thunk_list;
+
+/* Where a thunk stands. */
+typedef struct xlagpu_scope {
+  xlagpu_loader *loader;
+  xlagpu_thunk_list *list; /* What it decodes to is added here. */
+  const char *annotation;
+  uint32_t loop_depth; /* How many loops enclose it. */
+  /* Inside a dynamic slice, allocation indices name these slices instead. NULL elsewhere. */
+  const xlagpu_slice *bindings;
+  size_t binding_count;
+} xlagpu_scope;
+
+/* Adds the thunks of `sequence`, which may be NULL, to the scope's list. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_sequence(const xlagpu_scope *scope,
+                                                    const Xlagpu__Sequence *sequence);
+/* Decodes them into a sequence of their own. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_nested(xlagpu_scope scope,
+                                                  const Xlagpu__Sequence *sequence,
+                                                  xlagpu_sequence *out_sequence);
+XLAGPU_CHECKED xlagpu_error *xlagpu_add_thunk(const xlagpu_scope *scope, xlagpu_thunk thunk);
+
+/* ---- slice.c ---- */
+
+/* Checks a slice, which may be NULL, and puts it in terms of the executable's allocations. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_resolve(const xlagpu_scope *scope,
+                                                  const Xlagpu__Slice *proto,
+                                                  xlagpu_slice *out_slice);
+/* Narrows a slice to `size` bytes at `offset` within it. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow(xlagpu_slice *slice, int64_t offset, int64_t size);
+/* Narrows it to `size` bytes at an offset that a loop decides. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow_by_loop(const xlagpu_scope *scope,
+                                                         xlagpu_slice *slice,
+                                                         xlagpu_loop_offset offset, int64_t size);
+/* The same, with an offset for each trip of the innermost loop. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow_by_table(const xlagpu_scope *scope,
+                                                          xlagpu_slice *slice, const int64_t *table,
+                                                          size_t count, int64_t size);
+bool xlagpu_slice_is_writable(const xlagpu_scope *scope, xlagpu_slice slice);
+/* Records an access. A write must be to a writable slice. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_use(const xlagpu_scope *scope, xlagpu_slice slice,
+                                              bool written);
+/* Records an access to a value of that size, which no loop moves. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_slice_use_scalar(const xlagpu_scope *scope, xlagpu_slice *slice,
+                                                     size_t size, bool written);
+
+/* ---- thunk_kernel.c ---- */
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_kernel(const xlagpu_scope *scope,
+                                                  const Xlagpu__KernelThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_custom_kernel(const xlagpu_scope *scope,
+                                                         const Xlagpu__CustomKernelThunk *proto);
+
+/* ---- thunk_memory.c ---- */
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_copy(const xlagpu_scope *scope,
+                                                const Xlagpu__CopyThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_dynamic_memcpy(const xlagpu_scope *scope,
+                                                          const Xlagpu__DynamicMemcpyThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_fill(const xlagpu_scope *scope,
+                                                const Xlagpu__Slice *destination, uint32_t pattern);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_device_id(const xlagpu_scope *scope,
+                                                     const Xlagpu__DestinationThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_rng_seed(const xlagpu_scope *scope,
+                                                    const Xlagpu__DestinationThunk *proto);
+
+/* ---- thunk_control.c ---- */
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_while(const xlagpu_scope *scope,
+                                                 const Xlagpu__WhileThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_conditional(const xlagpu_scope *scope,
+                                                       const Xlagpu__ConditionalThunk *proto);
+
+/* ---- thunk_dynamic_slice.c ---- */
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_dynamic_slice_fusion(
+    const xlagpu_scope *scope, const Xlagpu__DynamicSliceFusionThunk *proto);
+XLAGPU_CHECKED xlagpu_error *xlagpu_decode_dynamic_slice(const xlagpu_scope *scope,
+                                                         const Xlagpu__DynamicSliceThunk *proto);
+
+#endif

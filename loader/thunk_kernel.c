@@ -1,0 +1,228 @@
+#include "loader/modules.h"
+#include "loader/thunk.h"
+
+enum {
+  ADDRESS_SIZE = 8,
+  ABSOLUTE_RELOCATION = 1,
+  /* No CUDA device allows more. */
+  PARAMETER_SIZE_LIMIT = 32764,
+  THREAD_LIMIT = 1024,
+  SHARED_BYTES_LIMIT = 1 << 20,
+};
+
+/* What the two kinds of kernel thunk have in common. */
+typedef struct launch_proto {
+  const char *name;
+  Xlagpu__Slice *const *arguments;
+  const protobuf_c_boolean *written;
+  const int64_t *zeroed;
+  size_t argument_count, written_count, zeroed_count;
+  const Xlagpu__BlockDim *grid; /* XLA's blocks are CUDA's grid, and its threads the block. */
+  const Xlagpu__ThreadDim *block;
+  const Xlagpu__ClusterDim *cluster;
+  int64_t shared_bytes;
+  const Xlagpu__TmaMetadata *tensor_maps;
+  const Xlagpu__Packing *packing;
+  bool programmatic;
+} launch_proto;
+
+#define COMMON_FIELDS(proto)                                                                 \
+  .arguments = proto->args, .argument_count = proto->n_args, .written = proto->written,      \
+  .written_count = proto->n_written, .zeroed = proto->zeroed_output_buffer_indices,          \
+  .zeroed_count = proto->n_zeroed_output_buffer_indices, .tensor_maps = proto->tma_metadata, \
+  .programmatic = proto->use_pdl
+
+static bool read_dimensions(const Xlagpu__Dim3 *proto, const int64_t limits[3], uint32_t out[3]) {
+  if (!proto) return false;
+  const int64_t sizes[3] = {proto->x, proto->y, proto->z};
+  for (int i = 0; i < 3; i++) {
+    if (sizes[i] < 1 || sizes[i] > limits[i]) return false;
+    out[i] = sizes[i];
+  }
+  return true;
+}
+
+static xlagpu_error *read_shape(const launch_proto *proto, xlagpu_launch_thunk *launch) {
+  static const int64_t grid_limits[3] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
+  static const int64_t block_limits[3] = {THREAD_LIMIT, THREAD_LIMIT, 64};
+  if (!proto->grid || !read_dimensions(proto->grid->coordinates, grid_limits, launch->grid)) {
+    return XLAGPU_INVALID("its grid is empty or larger than CUDA allows");
+  }
+  uint32_t *block = launch->block, *cluster = launch->cluster;
+  if (!proto->block || !read_dimensions(proto->block->coordinates, block_limits, block) ||
+      block[0] * block[1] * block[2] > THREAD_LIMIT) {
+    return XLAGPU_INVALID("its block is empty or larger than CUDA allows");
+  }
+  if (proto->cluster) {
+    if (!read_dimensions(proto->cluster->coordinates, grid_limits, cluster) ||
+        launch->grid[0] % cluster[0] || launch->grid[1] % cluster[1] ||
+        launch->grid[2] % cluster[2]) {
+      return XLAGPU_INVALID("its cluster does not divide its grid");
+    }
+    /* Every launch has clusters of one block, on devices that know no clusters too. */
+    if ((cluster[0] | cluster[1] | cluster[2]) == 1) memset(cluster, 0, sizeof launch->cluster);
+  }
+  if ((uint64_t)proto->shared_bytes > SHARED_BYTES_LIMIT) {
+    return XLAGPU_INVALID("its shared memory is negative or larger than CUDA allows");
+  }
+  launch->shared_bytes = proto->shared_bytes;
+  return NULL;
+}
+
+/* XLA marks the results of the kernel's HLO instruction as written, and its own graphs rely on
+ * that. Flags that are missing, or say that the kernel writes nothing, are not believed. */
+static bool has_credible_flags(const launch_proto *proto) {
+  if (proto->written_count != proto->argument_count) return false;
+  for (size_t i = 0; i < proto->written_count; i++) {
+    if (proto->written[i]) return true;
+  }
+  return false;
+}
+
+static xlagpu_error *read_buffers(const xlagpu_scope *scope, const launch_proto *proto,
+                                  xlagpu_launch_thunk *launch) {
+  size_t count = proto->argument_count;
+  xlagpu_kernel_buffer *buffers =
+      XLAGPU_ARENA_NEW(scope->loader->kept, xlagpu_kernel_buffer, count);
+  if (!buffers) return xlagpu_error_out_of_memory();
+  launch->buffers = buffers;
+  launch->buffer_count = count;
+  for (size_t i = 0; i < proto->zeroed_count; i++) {
+    if ((uint64_t)proto->zeroed[i] >= count) return XLAGPU_INVALID("it zeroes a missing argument");
+    buffers[proto->zeroed[i]].zeroed = true;
+  }
+  bool credible = has_credible_flags(proto);
+  for (size_t i = 0; i < count; i++) {
+    xlagpu_kernel_buffer *buffer = &buffers[i];
+    XLAGPU_RETURN_IF_ERROR(xlagpu_slice_resolve(scope, proto->arguments[i], &buffer->slice));
+    bool may_write = !credible || proto->written[i];
+    buffer->zeroed &= buffer->slice.size > 0;
+    buffer->written = buffer->zeroed || (may_write && buffer->slice.size &&
+                                         xlagpu_slice_is_writable(scope, buffer->slice));
+    XLAGPU_RETURN_IF_ERROR(xlagpu_slice_use(scope, buffer->slice, buffer->written));
+  }
+  return NULL;
+}
+
+/* A parameter is constant bytes, with addresses patched in; or, with no bytes, just an address. */
+static size_t parameter_size(const Xlagpu__PackedParameter *proto) {
+  size_t size = proto ? xlagpu_bytes(proto->data).size : 0;
+  return size ? size : ADDRESS_SIZE;
+}
+
+static xlagpu_error *pack_parameter(xlagpu_loader *loader, const Xlagpu__PackedParameter *proto,
+                                    uint32_t start, uint8_t *bytes, xlagpu_relocation *relocations,
+                                    xlagpu_launch_thunk *launch) {
+  xlagpu_span data = xlagpu_bytes(proto->data);
+  if (!data.size && !proto->n_relocations) return XLAGPU_INVALID("a kernel parameter is empty");
+  memcpy(bytes + start, data.data, data.size);
+  for (size_t i = 0; i < proto->n_relocations; i++) {
+    const Xlagpu__Relocation *relocation = proto->relocations[i];
+    if (relocation->kind != ABSOLUTE_RELOCATION) {
+      return xlagpu_refuse(&loader->refusals, "kernel argument relocation kind %d",
+                           relocation->kind);
+    }
+    size_t size = parameter_size(proto);
+    if ((uint32_t)relocation->argument_index >= launch->buffer_count || size < ADDRESS_SIZE ||
+        (uint64_t)relocation->offset > size - ADDRESS_SIZE) {
+      return XLAGPU_INVALID("a relocation lies outside the kernel's arguments or its parameter");
+    }
+    relocations[launch->relocation_count++] =
+        (xlagpu_relocation){relocation->argument_index, start + relocation->offset};
+  }
+  return NULL;
+}
+
+/* Without a packing spec, each argument's address is a parameter. */
+static xlagpu_error *pack_parameters(xlagpu_loader *loader, const Xlagpu__Packing *packing,
+                                     xlagpu_launch_thunk *launch) {
+  size_t count = packing ? packing->n_kernel_arguments : launch->buffer_count;
+  uint32_t *offsets = XLAGPU_ARENA_NEW(loader->kept, uint32_t, count);
+  if (!offsets) return xlagpu_error_out_of_memory();
+  size_t size = 0, relocation_count = 0;
+  for (size_t i = 0; i < count; i++) {
+    const Xlagpu__PackedParameter *proto = packing ? packing->kernel_arguments[i] : NULL;
+    offsets[i] = (size + ADDRESS_SIZE - 1) / ADDRESS_SIZE * ADDRESS_SIZE;
+    size = offsets[i] + parameter_size(proto);
+    relocation_count += proto ? proto->n_relocations : 1;
+    if (size > PARAMETER_SIZE_LIMIT)
+      return XLAGPU_INVALID("its parameters are larger than CUDA allows");
+  }
+  uint8_t *bytes = xlagpu_arena_allocate(loader->kept, size, 1);
+  xlagpu_relocation *relocations =
+      XLAGPU_ARENA_NEW(loader->kept, xlagpu_relocation, relocation_count);
+  if (!bytes || !relocations) return xlagpu_error_out_of_memory();
+  launch->parameter_count = count;
+  launch->parameter_offsets = offsets;
+  launch->parameter_size = size;
+  launch->parameter_bytes = bytes;
+  launch->relocations = relocations;
+  for (size_t i = 0; i < count; i++) {
+    if (packing) {
+      XLAGPU_RETURN_IF_ERROR(pack_parameter(loader, packing->kernel_arguments[i], offsets[i], bytes,
+                                            relocations, launch));
+    } else {
+      relocations[launch->relocation_count++] = (xlagpu_relocation){i, offsets[i]};
+    }
+  }
+  return NULL;
+}
+
+static xlagpu_error *add_launch(const xlagpu_scope *scope, const launch_proto *proto,
+                                uint32_t module) {
+  xlagpu_loader *loader = scope->loader;
+  if (proto->tensor_maps && proto->tensor_maps->n_arg_index_to_tma_info) {
+    XLAGPU_RETURN_IF_ERROR(xlagpu_refuse(&loader->refusals, "tensor map arguments (tma_metadata)"));
+  }
+  xlagpu_thunk thunk = {XLAGPU_THUNK_LAUNCH, .launch.programmatic = proto->programmatic};
+  XLAGPU_RETURN_IF_ERROR(
+      xlagpu_module_kernel(loader, module, proto->name, scope->annotation, &thunk.launch.kernel));
+  XLAGPU_RETURN_IF_ERROR(read_shape(proto, &thunk.launch));
+  XLAGPU_RETURN_IF_ERROR(read_buffers(scope, proto, &thunk.launch));
+  XLAGPU_RETURN_IF_ERROR(pack_parameters(loader, proto->packing, &thunk.launch));
+  return xlagpu_add_thunk(scope, thunk);
+}
+
+xlagpu_error *xlagpu_decode_kernel(const xlagpu_scope *scope, const Xlagpu__KernelThunk *proto) {
+  if (!proto->launch_dimensions) return XLAGPU_INVALID("its launch dimensions are missing");
+  launch_proto launch = {COMMON_FIELDS(proto),
+                         .name = proto->kernel_name,
+                         .grid = proto->launch_dimensions->block_counts,
+                         .block = proto->launch_dimensions->thread_counts_per_block,
+                         .cluster = proto->cluster_dim,
+                         .shared_bytes = proto->shmem_bytes};
+  uint32_t module;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_module_main(scope->loader, &module));
+  return add_launch(scope, &launch, module);
+}
+
+xlagpu_error *xlagpu_decode_custom_kernel(const xlagpu_scope *scope,
+                                          const Xlagpu__CustomKernelThunk *proto) {
+  xlagpu_loader *loader = scope->loader;
+  const Xlagpu__CustomKernel *kernel = proto->custom_kernel;
+  const Xlagpu__KernelSpec *spec = kernel ? kernel->kernel_spec : NULL;
+  if (!spec || !spec->payload_case) {
+    /* A payload from a newer XLA is an unknown field, and so is refused already. */
+    return loader->refusals.count ? NULL : XLAGPU_INVALID("its kernel has no code");
+  }
+  if (spec->payload_case == XLAGPU__KERNEL_SPEC__PAYLOAD_IN_PROCESS_SYMBOL) {
+    return xlagpu_refuse(&loader->refusals, "XLA's built-in kernel %.200s (in_process_symbol)",
+                         spec->in_process_symbol->persistent_name);
+  }
+  launch_proto launch = {COMMON_FIELDS(proto),
+                         .name = spec->kernel_name,
+                         .grid = kernel->block_dims,
+                         .block = kernel->thread_dims,
+                         .cluster = kernel->cluster_dim,
+                         .shared_bytes = kernel->shared_memory_bytes,
+                         .packing = spec->kernel_args_packing_spec};
+  size_t count = launch.packing ? launch.packing->n_kernel_arguments : launch.argument_count;
+  if (count != (size_t)spec->arity) {
+    return XLAGPU_INVALID("its kernel takes %d parameters, but is given %zu", spec->arity, count);
+  }
+  bool is_ptx = spec->payload_case == XLAGPU__KERNEL_SPEC__PAYLOAD_PTX;
+  xlagpu_span code = xlagpu_bytes((is_ptx ? spec->ptx : spec->cubin)->data);
+  uint32_t module;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_module_of_code(loader, code, is_ptx, &module));
+  return add_launch(scope, &launch, module);
+}
