@@ -3,7 +3,12 @@
 #include <gelf.h>
 #include <pthread.h>
 
-enum { KERNEL_FLAG = 0x10, SIZED_ATTRIBUTE = 4, FLAGS_HOLD_SOURCE_UP_TO_ABI = 7 };
+enum {
+  KERNEL_FLAG = 0x10,
+  SIZED_ATTRIBUTE = 4,
+  FLAGS_HOLD_SOURCE_UP_TO_ABI = 7,
+  SOURCE_IN_NOTE = 26
+};
 
 typedef struct section {
   GElf_Shdr header;
@@ -112,9 +117,16 @@ static xlagpu_error *read_symbols(const reader *input, xlagpu_arena *arena, xlag
 }
 
 static int find_source_architecture(const reader *input, const GElf_Ehdr *header) {
-  (void)input;
   if (header->e_ident[EI_ABIVERSION] <= FLAGS_HOLD_SOURCE_UP_TO_ABI) {
     return header->e_flags >> 16 & 0xff;
+  }
+  /* Later it is in a note, after the note's header, the vendor's name and a version. */
+  for (size_t i = 0; i < input->section_count; i++) {
+    const section *note = &input->sections[i];
+    if (xlagpu_span_equals(note->name, XLAGPU_SPAN(".note.nv.cuinfo")) &&
+        note->contents.size >= SOURCE_IN_NOTE + 2) {
+      return xlagpu_little_endian(note->contents.data + SOURCE_IN_NOTE, 2);
+    }
   }
   return 0;
 }

@@ -31,8 +31,7 @@ xlagpu_error *xlagpu_slice_narrow_by_loop(const xlagpu_scope *scope, xlagpu_slic
     return out_of_bounds();
   }
   if (!size || !offset.limit || (!offset.table && !offset.stride)) {
-    int64_t start = offset.start < 0 ? 0 : offset.start;
-    return xlagpu_slice_narrow(slice, start < offset.limit ? start : offset.limit, size);
+    return xlagpu_slice_narrow(slice, xlagpu_clamp(offset.start, offset.limit), size);
   }
   if (slice->loop_offset) {
     XLAGPU_RETURN_IF_ERROR(xlagpu_refuse(
@@ -44,9 +43,9 @@ xlagpu_error *xlagpu_slice_narrow_by_loop(const xlagpu_scope *scope, xlagpu_slic
 }
 
 xlagpu_error *xlagpu_slice_narrow_by_table(const xlagpu_scope *scope, xlagpu_slice *slice,
-                                           const int64_t *table, size_t count, int64_t size) {
-  if (!scope->loop_depth) return XLAGPU_INVALID("it depends on a loop, but is in none");
-  xlagpu_loop_offset offset = {.loop_depth = scope->loop_depth - 1, .start = count ? table[0] : 0};
+                                           uint32_t loop_depth, const int64_t *table, size_t count,
+                                           int64_t size) {
+  xlagpu_loop_offset offset = {.loop_depth = loop_depth, .start = count ? table[0] : 0};
   bool is_linear = true;
   for (size_t i = 0; i < count; i++) {
     if (table[i] < 0) return out_of_bounds();

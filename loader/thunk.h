@@ -31,6 +31,10 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_add_thunk(const xlagpu_scope *scope, xlagpu_
 
 /* ---- slice.c ---- */
 
+static inline int64_t xlagpu_clamp(int64_t value, int64_t limit) {
+  return value < 0 ? 0 : value < limit ? value : limit;
+}
+
 /* Checks a slice, which may be NULL, and puts it in terms of the executable's allocations. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_slice_resolve(const xlagpu_scope *scope,
                                                   const Xlagpu__Slice *proto,
@@ -41,10 +45,11 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow(xlagpu_slice *slice, int64_t of
 XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow_by_loop(const xlagpu_scope *scope,
                                                          xlagpu_slice *slice,
                                                          xlagpu_loop_offset offset, int64_t size);
-/* The same, with an offset for each trip of the innermost loop. */
+/* The same, with an offset for each trip of the loop at that depth. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_slice_narrow_by_table(const xlagpu_scope *scope,
-                                                          xlagpu_slice *slice, const int64_t *table,
-                                                          size_t count, int64_t size);
+                                                          xlagpu_slice *slice, uint32_t loop_depth,
+                                                          const int64_t *table, size_t count,
+                                                          int64_t size);
 bool xlagpu_slice_is_writable(const xlagpu_scope *scope, xlagpu_slice slice);
 /* Records an access. A write must be to a writable slice. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_slice_use(const xlagpu_scope *scope, xlagpu_slice slice,

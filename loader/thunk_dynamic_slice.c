@@ -11,20 +11,37 @@ static xlagpu_error *decode_bound(const xlagpu_scope *scope, const xlagpu_slice 
   return xlagpu_decode_sequence(&inner, thunks);
 }
 
+static xlagpu_error *apply_config(const xlagpu_scope *scope, const Xlagpu__SliceConfig *config,
+                                  int64_t size, xlagpu_slice *binding) {
+  /* XLA counts from the innermost loop, and takes a loop that is not there to be on trip 0. */
+  bool moves = config->has_loop_index && (uint64_t)config->loop_index < scope->loop_depth;
+  xlagpu_loop_offset offset = {.loop_depth = moves ? scope->loop_depth - 1 - config->loop_index : 0,
+                               .start = config->byte_offset,
+                               .stride = config->byte_stride,
+                               .limit = binding->size - size};
+  if (config->offsets_case == XLAGPU__SLICE_CONFIG__OFFSETS_TABLE) {
+    Xlagpu__OffsetTable *table = config->table;
+    if (!table->n_offsets) return XLAGPU_INVALID("its table of offsets is empty");
+    for (size_t i = 0; i < table->n_offsets; i++)
+      table->offsets[i] = xlagpu_clamp(table->offsets[i], offset.limit);
+    return xlagpu_slice_narrow_by_table(scope, binding, offset.loop_depth, table->offsets,
+                                        moves ? table->n_offsets : 1, size);
+  }
+  if (config->offsets_case == XLAGPU__SLICE_CONFIG__OFFSETS_LINEAR) {
+    offset.start = config->linear->byte_offset;
+    offset.stride = config->linear->byte_stride;
+  }
+  if (!moves) offset.stride = 0;
+  return xlagpu_slice_narrow_by_loop(scope, binding, offset, size);
+}
+
 static xlagpu_error *bind_buffer(const xlagpu_scope *scope, Xlagpu__Slice *const *buffers,
                                  size_t buffer_count, int64_t buffer,
                                  const Xlagpu__SliceConfig *config, int64_t size,
                                  xlagpu_slice *out_binding) {
   if ((uint64_t)buffer >= buffer_count) return XLAGPU_INVALID("it names a missing buffer");
   XLAGPU_RETURN_IF_ERROR(xlagpu_slice_resolve(scope, buffers[buffer], out_binding));
-  if (!config) return NULL;
-  xlagpu_loop_offset offset = {.start = config->byte_offset, .limit = out_binding->size - size};
-  /* XLA counts from the innermost loop, and takes a loop that is not there to be on trip 0. */
-  if (config->has_loop_index && (uint64_t)config->loop_index < scope->loop_depth) {
-    offset.loop_depth = scope->loop_depth - 1 - config->loop_index;
-    offset.stride = config->byte_stride;
-  }
-  return xlagpu_slice_narrow_by_loop(scope, out_binding, offset, size);
+  return config ? apply_config(scope, config, size, out_binding) : NULL;
 }
 
 xlagpu_error *xlagpu_decode_dynamic_slice_fusion(const xlagpu_scope *scope,
@@ -72,9 +89,7 @@ static xlagpu_error *bind_starts(const xlagpu_scope *scope, const Xlagpu__Starts
     if (room < 0) return XLAGPU_INVALID("a slice is larger than its array");
     const Xlagpu__Start *start = starts->offsets[dimension];
     if (start->kind_case == XLAGPU__START__KIND_CONST_OFFSET) {
-      offset += stride * (start->const_offset < 0      ? 0
-                          : start->const_offset < room ? start->const_offset
-                                                       : room);
+      offset += stride * xlagpu_clamp(start->const_offset, room);
     } else if (room) {
       XLAGPU_RETURN_IF_ERROR(xlagpu_refuse(
           &loader->refusals, "dynamic_slice_thunk with offsets that the run computes"));

@@ -21,16 +21,15 @@ typedef struct launch_proto {
   const Xlagpu__ThreadDim *block;
   const Xlagpu__ClusterDim *cluster;
   int64_t shared_bytes;
-  const Xlagpu__TmaMetadata *tensor_maps;
+
   const Xlagpu__Packing *packing;
   bool programmatic;
 } launch_proto;
 
-#define COMMON_FIELDS(proto)                                                                 \
-  .arguments = proto->args, .argument_count = proto->n_args, .written = proto->written,      \
-  .written_count = proto->n_written, .zeroed = proto->zeroed_output_buffer_indices,          \
-  .zeroed_count = proto->n_zeroed_output_buffer_indices, .tensor_maps = proto->tma_metadata, \
-  .programmatic = proto->use_pdl
+#define COMMON_FIELDS(proto)                                                            \
+  .arguments = proto->args, .argument_count = proto->n_args, .written = proto->written, \
+  .written_count = proto->n_written, .zeroed = proto->zeroed_output_buffer_indices,     \
+  .zeroed_count = proto->n_zeroed_output_buffer_indices, .programmatic = proto->use_pdl
 
 static bool read_dimensions(const Xlagpu__Dim3 *proto, const int64_t limits[3], uint32_t out[3]) {
   if (!proto) return false;
@@ -171,9 +170,7 @@ static xlagpu_error *pack_parameters(xlagpu_loader *loader, const Xlagpu__Packin
 static xlagpu_error *add_launch(const xlagpu_scope *scope, const launch_proto *proto,
                                 uint32_t module) {
   xlagpu_loader *loader = scope->loader;
-  if (proto->tensor_maps && proto->tensor_maps->n_arg_index_to_tma_info) {
-    XLAGPU_RETURN_IF_ERROR(xlagpu_refuse(&loader->refusals, "tensor map arguments (tma_metadata)"));
-  }
+
   xlagpu_thunk thunk = {XLAGPU_THUNK_LAUNCH, .launch.programmatic = proto->programmatic};
   XLAGPU_RETURN_IF_ERROR(
       xlagpu_module_kernel(loader, module, proto->name, scope->annotation, &thunk.launch.kernel));
@@ -183,14 +180,24 @@ static xlagpu_error *add_launch(const xlagpu_scope *scope, const launch_proto *p
   return xlagpu_add_thunk(scope, thunk);
 }
 
+static void take_dimensions(const Xlagpu__LaunchDimensions *dimensions, launch_proto *launch) {
+  if (!dimensions) return;
+  launch->grid = dimensions->block_counts;
+  launch->block = dimensions->thread_counts_per_block;
+  if (dimensions->cluster_dims) launch->cluster = dimensions->cluster_dims;
+}
+
+static xlagpu_error *check_tensor_maps(xlagpu_loader *loader, const Xlagpu__TmaMetadata *maps) {
+  if (!maps || !maps->n_arg_index_to_tma_info) return NULL;
+  return xlagpu_refuse(&loader->refusals, "tensor map arguments (tma_metadata)");
+}
+
 xlagpu_error *xlagpu_decode_kernel(const xlagpu_scope *scope, const Xlagpu__KernelThunk *proto) {
-  if (!proto->launch_dimensions) return XLAGPU_INVALID("its launch dimensions are missing");
-  launch_proto launch = {COMMON_FIELDS(proto),
-                         .name = proto->kernel_name,
-                         .grid = proto->launch_dimensions->block_counts,
-                         .block = proto->launch_dimensions->thread_counts_per_block,
-                         .cluster = proto->cluster_dim,
-                         .shared_bytes = proto->shmem_bytes};
+  XLAGPU_RETURN_IF_ERROR(check_tensor_maps(scope->loader, proto->tma_metadata));
+  launch_proto launch = {COMMON_FIELDS(proto), .name = proto->kernel_name,
+
+                         .cluster = proto->cluster_dim, .shared_bytes = proto->shmem_bytes};
+  take_dimensions(proto->launch_dimensions, &launch);
   uint32_t module;
   XLAGPU_RETURN_IF_ERROR(xlagpu_module_main(scope->loader, &module));
   return add_launch(scope, &launch, module);
@@ -216,6 +223,12 @@ xlagpu_error *xlagpu_decode_custom_kernel(const xlagpu_scope *scope,
                          .cluster = kernel->cluster_dim,
                          .shared_bytes = kernel->shared_memory_bytes,
                          .packing = spec->kernel_args_packing_spec};
+  XLAGPU_RETURN_IF_ERROR(check_tensor_maps(loader, proto->tma_metadata));
+  if (kernel->spec) {
+    XLAGPU_RETURN_IF_ERROR(check_tensor_maps(loader, kernel->spec->tma_metadata));
+    take_dimensions(kernel->spec->launch_dimensions, &launch);
+    if (kernel->spec->has_scratch_bytes) launch.shared_bytes = kernel->spec->scratch_bytes;
+  }
   size_t count = launch.packing ? launch.packing->n_kernel_arguments : launch.argument_count;
   if (count != (size_t)spec->arity) {
     return XLAGPU_INVALID("its kernel takes %d parameters, but is given %zu", spec->arity, count);

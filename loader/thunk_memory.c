@@ -33,7 +33,9 @@ static xlagpu_error *resolve_moving(const xlagpu_scope *scope,
                                     size_t count, xlagpu_slice *out_slice) {
   XLAGPU_RETURN_IF_ERROR(xlagpu_slice_resolve(scope, proto, out_slice));
   if (thunk->offsets->depends_on_loop) {
-    return xlagpu_slice_narrow_by_table(scope, out_slice, offsets, count, thunk->mem_size);
+    if (!scope->loop_depth) return XLAGPU_INVALID("it depends on a loop, but is in none");
+    return xlagpu_slice_narrow_by_table(scope, out_slice, scope->loop_depth - 1, offsets, count,
+                                        thunk->mem_size);
   }
   if (!count) return XLAGPU_INVALID("an offset is missing");
   return xlagpu_slice_narrow(out_slice, offsets[0], thunk->mem_size);
