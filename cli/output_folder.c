@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,17 +26,16 @@ static bool cannot_write(const char *path) {
 
 /* Whether the folder, or else the nearest parent that exists, takes new files. */
 static bool check_writable(const char *path) {
-  char *copy = format_text("%s", path);
-  char *nearest = copy;
-  struct stat status;
+  char *nearest = format_text("%s%s/", *path == '/' ? "" : "./", path);
   int result = 0;
-  while ((result = stat(nearest, &status)) != 0 && errno == ENOENT && strcmp(nearest, ".") != 0) {
-    nearest = dirname(nearest);
+  while ((result = access(nearest, W_OK | X_OK)) != 0 && errno == ENOENT) {
+    /* Making "absent/.." would lead to a folder that has not been checked. */
+    char *last = memrchr(nearest, '/', strlen(nearest) - 1);
+    if (!last || !strcmp(last, "/../")) break;
+    last[1] = '\0';
   }
-  if (result == 0 && !S_ISDIR(status.st_mode)) errno = ENOTDIR;
-  bool ok = (result == 0 && S_ISDIR(status.st_mode) && access(nearest, W_OK | X_OK) == 0) ||
-            cannot_write(path);
-  free(copy);
+  bool ok = result == 0 || cannot_write(path);
+  free(nearest);
   return ok;
 }
 

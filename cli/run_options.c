@@ -52,16 +52,16 @@ static const struct option table[] = {
     {0},
 };
 
-static bool parse_seed(const char *option, uint64_t *out_seed) {
-  return parse_whole_number(optarg, out_seed) ||
-         FAIL("%s takes a whole number from 0 to 2^64 - 1, not '%s'", option, optarg);
+static bool parse_seed(const char *option, const char *text, uint64_t *out_seed) {
+  return parse_whole_number(text, out_seed) ||
+         FAIL("%s takes a whole number from 0 to 2^64 - 1, not '%s'", option, text);
 }
 
-static bool parse_tolerance(const char *option, double *out_value) {
+static bool parse_tolerance(const char *option, const char *text, double *out_value) {
   char *end = NULL;
-  *out_value = strtod(optarg, &end);
+  *out_value = strtod(text, &end);
   return (!*end && isfinite(*out_value) && *out_value >= 0) ||
-         FAIL("%s takes a number that is not negative, such as 1e-4, not '%s'", option, optarg);
+         FAIL("%s takes a number that is not negative, such as 1e-4, not '%s'", option, text);
 }
 
 static bool check_combination(const run_options *options) {
@@ -81,23 +81,24 @@ bool run_options_parse(int argc, char **argv, run_options *options) {
   const char *device = "auto";
   const char *driver = NULL;
   for (int code; (code = next_option(argc, argv, table, help)) != -1;) {
+    const char *value = optarg ? optarg : "0"; /* Only a seed is optional. */
     bool ok = true;
     switch (code) {
       case 'R':
         options->random_inputs = true;
-        ok = !optarg || parse_seed("--random-inputs", &options->input_seed);
+        ok = parse_seed("--random-inputs", value, &options->input_seed);
         break;
       case 'S': options->samples = true; break;
-      case 's': ok = parse_seed("--seed", &options->run_seed); break;
-      case 'o': options->output_folder = optarg; break;
-      case 'e': options->expected = optarg; break;
-      case 'r': ok = parse_tolerance("--rtol", &options->tolerance.relative); break;
-      case 'a': ok = parse_tolerance("--atol", &options->tolerance.absolute); break;
+      case 's': ok = parse_seed("--seed", value, &options->run_seed); break;
+      case 'o': options->output_folder = value; break;
+      case 'e': options->expected = value; break;
+      case 'r': ok = parse_tolerance("--rtol", value, &options->tolerance.relative); break;
+      case 'a': ok = parse_tolerance("--atol", value, &options->tolerance.absolute); break;
       case 'b': options->benchmark = true; break;
       case 'j': options->json = true; break;
-      case 'd': device = optarg; break;
-      case 'D': driver = optarg; break;
-      case 'p': options->load.ptx_directory = optarg; break;
+      case 'd': device = value; break;
+      case 'D': driver = value; break;
+      case 'p': options->load.ptx_directory = value; break;
       case 'n': options->program.no_graphs = true; break;
     }
     if (!ok) return false;

@@ -55,6 +55,17 @@ static bool read_member(array_source *source, source_entry *entry, size_t wanted
   return npy_parse(out_array, entry->label);
 }
 
+/* What follows `folder` in a member's name, or NULL. An export that was unpacked and zipped again
+ * often lies one folder deeper. */
+static const char *name_within(const char *name, const char *folder) {
+  if (!*folder) return name;
+  size_t length = strlen(folder);
+  const char *file = basename(name);
+  if ((size_t)(file - name) < length) return NULL;
+  const char *parent = file - length;
+  return !strncmp(parent, folder, length) && (parent == name || parent[-1] == '/') ? file : NULL;
+}
+
 bool source_list_zip(array_source *source, const char *folder) {
   source->read = read_member;
   source->zip = unzOpen64(source->path);
@@ -65,8 +76,10 @@ bool source_list_zip(array_source *source, const char *folder) {
     ok = (i ? unzGoToNextFile(source->zip) : unzGoToFirstFile(source->zip)) == UNZ_OK &&
          unzGetCurrentFileInfo64(source->zip, NULL, name, MAX_NAME_LENGTH, NULL, 0, NULL, 0) ==
              UNZ_OK;
-    if (!ok || strncmp(name, folder, strlen(folder)) != 0) continue;
-    char *key = source_key_of_file(name + strlen(folder));
+    /* Some Windows tools separate folders with backslashes. */
+    for (char *next = name; (next = strchr(next, '\\'));) *next = '/';
+    const char *file = ok ? name_within(name, folder) : NULL;
+    char *key = file ? source_key_of_file(file) : NULL;
     if (!key) continue;
     source_entry *entry = source_add(source, key, format_text("%s in %s", name, source->path));
     ok = unzGetFilePos64(source->zip, &entry->member) == UNZ_OK;
