@@ -60,6 +60,10 @@ target_link_options(xlagpu PRIVATE LINKER:--exclude-libs,ALL)
 
 add_subdirectory(cli)
 
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
+
 if(XLAGPU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -16,12 +16,13 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src import compiler, hardware_utils, xla_bridge
-from jax._src.lib import xla_client
+from jax._src.interpreters import mlir
 from jax.experimental import topologies
+from jaxlib import xla_client
 
 from xlagpu import _pjrt
 from xlagpu._errors import ExportError
-from xlagpu.targets import Target
+from xlagpu._targets import Target
 
 CompilerOptions = Mapping[str, str | int | float | bool]
 
@@ -59,7 +60,7 @@ def _cuda_plugin() -> ModuleType:
 
 
 @functools.cache
-def compile_only_device(target: Target) -> Any:
+def _compile_only_device(target: Target) -> Any:
     """Return a JAX device that stands for `target`, which need not be present."""
     if hardware_utils.has_visible_nvidia_gpu():
         jax.devices()  # JAX chooses its back ends once: let it do so with its checks on.
@@ -74,7 +75,10 @@ def compile_only_device(target: Target) -> Any:
     return topology.devices[0]
 
 
-def attached_device() -> Any:
+def device_for(target: Target | None) -> Any:
+    """Return the JAX device to compile for; None means the attached GPU."""
+    if target:
+        return _compile_only_device(target)
     try:
         return jax.local_devices(backend="cuda")[0]
     except RuntimeError as error:
@@ -84,39 +88,63 @@ def attached_device() -> Any:
         ) from None
 
 
+def lower(traced: Any) -> Any:
+    """Lower `jax.jit(...).trace(...)` for CUDA, with closed-over arrays as constants."""
+    # JAX 0.12 would make them hidden arguments, and keep their values to itself.
+    parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
+    return traced.lower(lowering_platforms=("cuda",), _private_parameters=parameters)
+
+
 def compile_module(module: Any, target: Target | None, options: CompilerOptions) -> Compilation:
     """Compile StableHLO for `target`, or with autotuning for the attached GPU.
 
     This goes round JAX's compilation caches, since a hit there would dump no PTX.
     """
-    device = compile_only_device(target) if target else attached_device()
+    device = device_for(target)
     client, devices = device.client, xla_client.DeviceList((device,))
-    if target and jax.__version_info__ < (0, 9, 1):
-        # With no GPU, these versions either optimize the HLO or write thunks, never both.
+    try:
+        if target and jax.__version_info__ < (0, 9, 1):
+            # With no GPU, these versions either optimize the HLO or write thunks, never both.
+            with _dump_folder() as dump:
+                first = {**options, _WRITE_THUNKS: False, "xla_dump_hlo_as_proto": True}
+                client.compile(module, devices, _xla_options(target, first))
+                (optimized,) = dump.glob("*after_optimizations.hlo.pb")
+                return compile_hlo(_first_field(optimized.read_bytes()), target, options)
         with _dump_folder() as dump:
-            first = {**options, _WRITE_THUNKS: False, "xla_dump_hlo_as_proto": True}
-            client.compile(module, devices, _xla_options(device, first))
-            (optimized,) = dump.glob("*after_optimizations.hlo.pb")
-            return compile_hlo(_first_field(optimized.read_bytes()), target, options)
-    with _dump_folder() as dump:
-        if target:
-            executable = client.compile(module, devices, _xla_options(device, options)).serialize()
-        else:
-            loaded = client.compile_and_load(module, devices, _xla_options(device, options))
-            executable = client.serialize_executable(loaded)
-        return Compilation(executable, _dumped_ptx(dump))
+            if target:
+                data = client.compile(module, devices, _xla_options(target, options)).serialize()
+            else:
+                loaded = client.compile_and_load(module, devices, _xla_options(target, options))
+                data = client.serialize_executable(loaded)
+            return Compilation(data, _dumped_ptx(dump))
+    except jax.errors.JaxRuntimeError as error:
+        raise ExportError(f"XLA cannot compile this: {error}") from None
 
 
 def compile_hlo(hlo: bytes, target: Target, options: CompilerOptions) -> Compilation:
     """Compile a serialized HloModuleProto."""
-    serialized_options = _xla_options(compile_only_device(target), options).SerializeAsString()
+    serialized_options = _xla_options(target, options).SerializeAsString()
     plugin_path = str(_cuda_plugin()._get_library_path())
     with _dump_folder() as dump:
         executable = _pjrt.compile_hlo(plugin_path, target.xla_config(), hlo, serialized_options)
         return Compilation(executable, _dumped_ptx(dump))
 
 
-def without_passes(options: CompilerOptions, *passes: str) -> dict[str, Any]:
+def choices(target: Target | None, options: CompilerOptions) -> Iterator[CompilerOptions]:
+    """Yield options to try, from XLA's own choice to those that xlagpu is surest to run."""
+    yield options
+    kernels_only = {
+        **_without_passes(options, "cublas-gemm-rewriter", "conv-rewriter", "topk-specializer"),
+        "xla_gpu_cublas_fallback": False,
+        "xla_gpu_enable_cub_radix_sort": False,
+        "xla_gpu_experimental_disable_binary_libraries": True,
+    }
+    yield kernels_only
+    if not target:  # Autotuning may pick tensor maps, and no flag forbids just those.
+        yield {**kernels_only, "xla_gpu_autotune_level": 0}
+
+
+def _without_passes(options: CompilerOptions, *passes: str) -> dict[str, Any]:
     disabled = filter(None, (str(options.get("xla_disable_hlo_passes", "")), *passes))
     return {**options, "xla_disable_hlo_passes": ",".join(disabled)}
 
@@ -128,11 +156,15 @@ def _first_field(message: bytes) -> bytes:
     return message[end : end + size]
 
 
-def _xla_options(device: Any, options: CompilerOptions) -> Any:
+def _xla_options(target: Target | None, options: CompilerOptions) -> Any:
     flags: dict[str, Any] = {_WRITE_THUNKS: True} if jax.__version_info__ < (0, 10, 1) else {}
+    if target:  # With no GPU, XLA would warn of the first, and JAX 0.8 would fail at the second.
+        flags["xla_gpu_enable_cub_radix_sort"] = False
+        if jax.__version_info__ < (0, 9):
+            flags["xla_gpu_autotune_level"] = 0
     flags.update(options)
     if jax.__version_info__ < (0, 9):  # It cannot serialize the thunks that this pass leads to.
-        flags = without_passes(flags, "fusion-dynamic-memcpy-rewriter")
+        flags = _without_passes(flags, "fusion-dynamic-memcpy-rewriter")
     # XLA records the dump folder in the executable, and dumps there again wherever it loads it.
     # It looks this one name up in the environment instead, so no folder is recorded.
     flags["xla_dump_to"] = "test_undeclared_outputs_dir"
@@ -143,7 +175,7 @@ def _xla_options(device: Any, options: CompilerOptions) -> Any:
     return compiler.get_compile_options(
         num_replicas=1,
         num_partitions=1,
-        device_assignment=np.array([[device.id]]),
+        device_assignment=np.array([[device_for(target).id]]),
         env_options_overrides=flags,
     )
 

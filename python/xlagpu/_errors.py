@@ -1,5 +1,18 @@
 """The exceptions of the package."""
 
+from typing import NoReturn
+
+_STATUS_NAMES = {
+    3: "INVALID_ARGUMENT",
+    5: "NOT_FOUND",
+    8: "RESOURCE_EXHAUSTED",
+    9: "FAILED_PRECONDITION",
+    12: "UNIMPLEMENTED",
+    13: "INTERNAL",
+    14: "UNAVAILABLE",
+    15: "DATA_LOSS",
+}
+
 
 class Error(Exception):
     """libxlagpu refused or failed. `status` is XLA's name for why, such as "UNIMPLEMENTED"."""
@@ -11,3 +24,7 @@ class Error(Exception):
 
 class ExportError(Error):
     """The function cannot become an executable that xlagpu runs."""
+
+
+def raise_from_library(message: bytes, status: int) -> NoReturn:
+    raise Error(message.decode(errors="backslashreplace"), _STATUS_NAMES.get(status, "UNKNOWN"))

@@ -1,0 +1,69 @@
+/* Loading an executable, and describing it. */
+#include "native.h"
+
+static void destroy_executable(void *executable) { xlagpu_executable_destroy(executable); }
+
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  const char *path, *ptx_directory;
+  int inspect_only;
+  if (!PyArg_ParseTuple(arguments, "yyp", &path, &ptx_directory, &inspect_only)) return NULL;
+  xlagpu_load_options options = {*ptx_directory ? ptx_directory : NULL, inspect_only};
+  xlagpu_executable *executable;
+  xlagpu_error *error;
+  WITHOUT_GIL(error = xlagpu_executable_load_file(path, &options, &executable));
+  if (error) return xlagpu_python_raise(error);
+  return xlagpu_python_handle(EXECUTABLE_HANDLE, executable, destroy_executable, NULL);
+}
+
+/* Names come from files, and need not be UTF-8. */
+static PyObject *decode(const char *text) {
+  return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+}
+
+static PyObject *describe_array(const void *arrays, size_t index) {
+  const xlagpu_array_info *info = (const xlagpu_array_info *)arrays + index;
+  const char *is_dynamic = info->is_dynamic ? (const char *)info->is_dynamic : "";
+  return Py_BuildValue(
+      "NsINy#NInin", decode(info->name), xlagpu_type_name(info->type), xlagpu_type_bits(info->type),
+      xlagpu_python_integers(info->dimensions, info->rank), is_dynamic,
+      (Py_ssize_t)(info->is_dynamic ? info->rank : 0),
+      xlagpu_python_integers(info->minor_to_major, info->rank), info->device_bits,
+      (Py_ssize_t)info->device_size, (int)info->alias, (Py_ssize_t)info->aliased_input);
+}
+
+static PyObject *describe_text(const void *texts, size_t index) {
+  return decode(((const char *const *)texts)[index]);
+}
+
+static PyObject *list_of(PyObject *(*describe)(const void *, size_t), const void *items,
+                         size_t count) {
+  PyObject *list = PyList_New((Py_ssize_t)count);
+  for (size_t i = 0; list && i < count; i++) {
+    PyObject *item = describe(items, i);
+    if (!item || PyList_SetItem(list, (Py_ssize_t)i, item)) Py_CLEAR(list);
+  }
+  return list;
+}
+
+static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *handle) {
+  const xlagpu_executable *executable = PyCapsule_GetPointer(handle, EXECUTABLE_HANDLE);
+  if (!executable) return NULL;
+  const xlagpu_signature *found = xlagpu_executable_signature(executable);
+  return Py_BuildValue("NNN", decode(found->name),
+                       list_of(describe_array, found->inputs, found->input_count),
+                       list_of(describe_array, found->outputs, found->output_count));
+}
+
+static PyObject *unsupported(PyObject *Py_UNUSED(module), PyObject *handle) {
+  const xlagpu_executable *executable = PyCapsule_GetPointer(handle, EXECUTABLE_HANDLE);
+  if (!executable) return NULL;
+  const xlagpu_requirements *needs = xlagpu_executable_requirements(executable);
+  return list_of(describe_text, (const void *)needs->unsupported, needs->unsupported_count);
+}
+
+PyMethodDef xlagpu_python_executable_functions[] = {
+    {"load", load, METH_VARARGS, NULL},
+    {"signature", signature, METH_O, NULL},
+    {"unsupported", unsupported, METH_O, NULL},
+    {0},
+};

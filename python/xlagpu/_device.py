@@ -1,0 +1,248 @@
+"""Devices, the arrays that live on them, and their exchange through DLPack."""
+
+import collections
+import dataclasses
+import functools
+import logging
+import os
+import re
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlagpu import _native
+from xlagpu._arrays import ArrayInfo, dense_strides, type_text
+from xlagpu._errors import Error
+
+# DLPack's device types. The emulator gets one that no framework takes for memory it can read.
+_CUDA, _EXTENSION_DEVICE, _CUDA_MANAGED = 2, 12, 13
+# DLPack's names for streams.
+_DEFAULT_STREAM, _NO_STREAM = 1, -1
+
+# DLPack's codes for element types, by name or by name less its width.
+_TYPE_CODES = {
+    "int": 0,
+    "uint": 1,
+    "float": 2,
+    "bfloat": 4,
+    "complex": 5,
+    "bool": 6,
+    "float8_e3m4": 7,
+    "float8_e4m3": 8,
+    "float8_e4m3b11fnuz": 9,
+    "float8_e4m3fn": 10,
+    "float8_e4m3fnuz": 11,
+    "float8_e5m2": 12,
+    "float8_e5m2fnuz": 13,
+    "float8_e8m0fnu": 14,
+    "float6_e2m3fn": 15,
+    "float6_e3m2fn": 16,
+    "float4_e2m1fn": 17,
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Device:
+    name: str
+    handle: "_native.Device"
+    dlpack: tuple[int, int]
+
+
+_open_lock = threading.Lock()
+
+
+def open_device(name: str, driver: str | os.PathLike[str] | None) -> Device:
+    """Models share each device, so that they can pass arrays to each other."""
+    if not re.fullmatch(r"auto|emulator|cuda(:[0-9]{1,6})?", name):
+        raise ValueError(f'device must be "auto", "cuda", "cuda:N" or "emulator", not {name!r}')
+    if driver and name == "emulator":
+        raise ValueError('device="emulator" takes no driver')
+    with _open_lock:
+        if name == "emulator":
+            return _open_emulator()
+        if name == "auto" and not driver:
+            return _open_any()
+        return _open_gpu(int(name.partition(":")[2] or 0), os.fsencode(driver or ""))
+
+
+@functools.cache
+def _open_emulator() -> Device:
+    handle = _native.open_device(_native.EMULATOR.encode(), 0)
+    return Device("emulator", handle, (_EXTENSION_DEVICE, 0))
+
+
+@functools.cache
+def _open_gpu(ordinal: int, driver: bytes) -> Device:
+    return Device(f"cuda:{ordinal}", _native.open_device(driver, ordinal), (_CUDA, ordinal))
+
+
+@functools.cache
+def _open_any() -> Device:
+    try:
+        return _open_gpu(0, b"")
+    except Error as error:
+        if error.status != "UNAVAILABLE":
+            raise
+        logging.getLogger("xlagpu").warning("xlagpu: no GPU, so using the emulator (%s)", error)
+    return _open_emulator()
+
+
+def dlpack_type(info: ArrayInfo) -> tuple[int, int, int]:
+    name = info.dtype.name
+    code = _TYPE_CODES[name if name in _TYPE_CODES else name.rstrip("0123456789")]
+    return code, info.device_bits, 1
+
+
+def _placement(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+    """The strides that decide where elements lie."""
+    if 0 in shape:
+        return ()
+    return tuple(stride for size, stride in zip(shape, strides, strict=True) if size > 1)
+
+
+class Slot:
+    """An input or output of a model on a device, with spare memory for its arrays."""
+
+    def __init__(
+        self, device: Device, executable: "_native.Executable", index: int, info: ArrayInfo
+    ) -> None:
+        self.device, self.executable, self.index, self.info = device, executable, index, info
+        self.element_type = dlpack_type(info)
+        self.placement = _placement(info.shape, info.strides)
+        self.format = (device, self.element_type, info.type_bits, info.shape, self.placement)
+        # Allocating and freeing stall a GPU. Two serve a loop that holds its previous result.
+        self.spares: collections.deque[tuple[int, _native.Memory]] = collections.deque(maxlen=2)
+
+    def new_array(self) -> "DeviceArray":
+        try:
+            memory = self.spares.pop()
+        except IndexError:
+            memory = _native.allocate(self.device.handle, self.info.device_size)
+        return DeviceArray(self, memory)
+
+    def upload(self, array: NDArray[Any]) -> "DeviceArray":
+        uploaded = self.new_array()
+        _native.upload(uploaded.memory()[1], self.executable, self.index, array)
+        return uploaded
+
+    def check(self, array: "DeviceArray") -> None:
+        if array.slot.format != self.format:
+            raise TypeError(
+                f"{self.info.name} must be {self.info.type_text()} with strides "
+                f"{self.info.strides} on {self.device.name}, not {array!r}"
+            )
+
+    def borrow(self, array: Any) -> tuple[int, object]:
+        """Return the address of another library's array, and what keeps that valid."""
+        info = self.info
+        kind, ordinal = map(int, array.__dlpack_device__())
+        if (_CUDA if kind == _CUDA_MANAGED else kind, ordinal) != self.device.dlpack:
+            place = "the emulator" if kind == _EXTENSION_DEVICE else f"cuda:{ordinal}"
+            raise TypeError(f"{info.name} is on {place}, but the model is on {self.device.name}")
+        try:
+            capsule = array.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 1))
+        except TypeError:  # A producer from before DLPack 1.0.
+            capsule = array.__dlpack__(stream=_DEFAULT_STREAM)
+        address, element_type, shape, strides = _native.read_dlpack(capsule)
+        is_padded = info.device_bits != info.type_bits
+        if element_type != self.element_type or shape != info.shape or is_padded:
+            found = type_text(getattr(array, "dtype", element_type), shape)
+            raise TypeError(f"{info.name} must be {info.type_text()}, not {found}")
+        strides = strides or dense_strides(shape, reversed(range(len(shape))))
+        if strides != info.strides and _placement(shape, strides) != self.placement:
+            raise TypeError(
+                f"{info.name} must have strides {info.strides}, not {strides}: "
+                "device arrays are never copied"
+            )
+        return address, capsule
+
+
+def is_on_device(value: Any) -> bool:
+    if type(value) is DeviceArray:
+        return True
+    try:
+        return value.__dlpack_device__()[0] in (_CUDA, _CUDA_MANAGED, _EXTENSION_DEVICE)
+    except (AttributeError, BufferError, TypeError):
+        return False
+
+
+class DeviceArray:
+    """An array in device memory. `np.asarray` copies it; `from_dlpack` of any library shares it."""
+
+    __slots__ = ("_memory", "_reusable", "is_shared", "slot")
+
+    def __init__(self, slot: Slot, memory: tuple[int, "_native.Memory"]) -> None:
+        self.slot = slot
+        self.is_shared = False
+        self._memory: tuple[int, _native.Memory] | None = memory
+        self._reusable = True
+
+    def __del__(self) -> None:
+        if self._memory and self._reusable:
+            self.slot.spares.append(self._memory)
+
+    def __repr__(self) -> str:
+        info = self.slot.info
+        return f"DeviceArray({info.type_text()}, strides {info.strides}, {self.slot.device.name})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Two arrays that owned one piece of memory would each hand it on.
+        raise TypeError("a DeviceArray cannot be copied or pickled; use np.asarray")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.slot.info.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.slot.info.dtype
+
+    def memory(self) -> tuple[int, "_native.Memory"]:
+        if self._memory is None:
+            raise ValueError(f"{self!r} was donated to a call, which overwrote it")
+        return self._memory
+
+    def donate_to(self, slot: Slot) -> "DeviceArray":
+        memory, self._memory = self.memory(), None
+        return DeviceArray(slot, memory)
+
+    def block_until_ready(self) -> "DeviceArray":
+        _native.synchronize(self.slot.device.handle)
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a DeviceArray reaches the host only as a copy")
+        array = np.empty(self.shape, self.dtype)
+        _native.download(self.memory()[1], self.slot.executable, self.slot.index, array)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.slot.device.dlpack
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        slot, info = self.slot, self.slot.info
+        if copy or dl_device not in (None, slot.device.dlpack):
+            raise BufferError("DLPack shares a DeviceArray where it is; np.asarray copies it")
+        if info.device_bits != info.type_bits:
+            raise BufferError(f"DLPack has no type for {info.dtype} in {info.device_bits} bits")
+        address = self.memory()[0]
+        self.is_shared = True
+        if stream not in (None, _DEFAULT_STREAM):
+            self._reusable = False  # Nothing would order our next write after that stream's reads.
+            if stream != _NO_STREAM:
+                self.block_until_ready()
+        versioned = max_version is not None and max_version[0] >= 1
+        geometry = info.shape + info.strides
+        return _native.make_dlpack(
+            self, address, slot.device.dlpack, slot.element_type, geometry, versioned
+        )

@@ -1,0 +1,163 @@
+"""Compiles a JAX function and writes it as one file."""
+
+import contextlib
+import json
+import os
+import secrets
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from xlagpu import _compiler, _native
+from xlagpu._arrays import ArrayInfo, to_host_array
+from xlagpu._errors import Error, ExportError
+from xlagpu._model import MANIFEST, PathLike, read_signature
+from xlagpu._targets import Target, TargetLike, find_target
+from xlagpu._tracing import Example
+
+
+def export(
+    function: Callable[..., Any],
+    /,
+    *example_args: Any,
+    path: PathLike,
+    target: TargetLike | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    donate_argnums: int | Iterable[int] = (),
+    donate_argnames: str | Iterable[str] = (),
+    samples: bool = False,
+    compiler_options: _compiler.CompilerOptions | None = None,
+) -> Path:
+    """Compile `function` for arguments like `example_args`, write it to `path` and return that.
+
+    Args:
+        function: Any function that `jax.jit` takes, or one that it returned.
+        example_args: Pytrees of arrays, or of `jax.ShapeDtypeStruct`.
+        target: A name from `TARGETS`, or what `xlagpu-inspect --device` prints (a path or a dict).
+            None compiles for the attached GPU, with XLA's autotuning.
+        kwargs: Example keyword arguments.
+        static_argnums, static_argnames, donate_argnums, donate_argnames: As in `jax.jit`.
+        samples: Also store the example arguments, and what JAX returns for them.
+        compiler_options: XLA's flags, such as `{"xla_gpu_deterministic_ops": True}`.
+
+    Raises:
+        ExportError: xlagpu could not run the result. `path` is then left as it was.
+    """
+    device = None if target is None else find_target(target)
+    static = _as_set(static_argnums) | _as_set(static_argnames)
+    donated = _as_set(donate_argnums) | _as_set(donate_argnames)
+    example = Example(function, example_args, kwargs or {}, static, donated)
+    if samples and any(isinstance(each, jax.ShapeDtypeStruct) for each in example.inputs()):
+        raise ValueError("samples=True needs arrays as example arguments, not ShapeDtypeStructs")
+    options = {**example.compiler_options, **(compiler_options or {})}
+    with _replacing(Path(path)) as draft:
+        # Before tracing, which would start JAX without its CUDA plugin.
+        _compiler.device_for(device)
+        lowered = example.lower()
+        manifest = example.manifest(lowered)
+
+        executable = _write_runnable(draft, manifest, lowered.compiler_ir(), device, options)
+        if samples:
+            _, inputs, outputs = read_signature(executable)
+            with zipfile.ZipFile(draft, "a") as archive:
+                _write_arrays(archive, "inputs", example.inputs(), inputs)
+                _write_arrays(archive, "expected", jax.tree.leaves(example.run()), outputs)
+    return Path(path)
+
+
+def _as_set(choice: int | str | Iterable[int | str]) -> set[int | str]:
+    return {choice} if isinstance(choice, (int, str)) else set(choice)
+
+
+def _write_runnable(
+    path: Path,
+    manifest: dict[str, Any],
+    module: Any,
+    target: Target | None,
+    options: _compiler.CompilerOptions,
+) -> "_native.Executable":
+    """Write the first compilation that xlagpu can run."""
+    name = manifest["name"]
+    errors: list[ExportError] = []
+    for choice in _compiler.choices(target, options):
+        try:
+            _write_archive(path, manifest, _compiler.compile_module(module, target, choice))
+            executable = _load_draft(path, name)
+        except ExportError as error:
+            errors.append(error)
+            continue
+        if errors:
+            message = f"{name} was compiled to plain kernels, which may be slower: {errors[0]}"
+            warnings.warn(message, stacklevel=3)
+        return executable
+    # The last list of what is unsupported is the shortest.
+    raise next((error for error in errors[::-1] if error.status == "UNIMPLEMENTED"), errors[0])
+
+
+def _load_draft(path: Path, name: str) -> "_native.Executable":
+    try:
+        executable = _native.load(os.fsencode(path), b"", True)
+    except Error as error:
+        reason = str(error).removeprefix(f"{path}: ")
+        raise ExportError(f"xlagpu cannot load {name}: {reason}", error.status) from None
+    if unsupported := _native.unsupported(executable):
+        message = f"xlagpu cannot run what XLA chose for {name}: {'; '.join(unsupported)}"
+        raise ExportError(message, "UNIMPLEMENTED")
+    return executable
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yield a new file that takes the place of `path`, whole, unless the block fails."""
+    final = Path(os.path.realpath(path))
+    if final.exists() and not final.is_file():
+        raise ValueError(f"{path} exists and is not a regular file")
+    draft = final.with_name(f".xlagpu-{secrets.token_hex(8)}")
+    try:
+        file = draft.open("xb")
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        with file:
+            if final.exists():
+                draft.chmod(final.stat().st_mode | 0o600)
+            yield draft
+            os.fsync(file.fileno())
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _member(name: str, compression: int = zipfile.ZIP_STORED) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)  # With a fixed date, so that equal exports are equal files.
+    member.compress_type = compression
+    member.external_attr = 0o100644 << 16
+    return member
+
+
+def _write_archive(
+    path: Path, manifest: dict[str, Any], compilation: _compiler.Compilation
+) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(_member(MANIFEST, zipfile.ZIP_DEFLATED), json.dumps(manifest) + "\n")
+        archive.writestr(_member("exec.pb"), compilation.executable)
+        for index, ptx in enumerate(compilation.ptx):
+            archive.writestr(_member(f"exec.ptx/{index}.ptx", zipfile.ZIP_DEFLATED), ptx)
+
+
+def _write_arrays(
+    archive: zipfile.ZipFile, folder: str, values: list[Any], infos: tuple[ArrayInfo, ...]
+) -> None:
+    for index, (value, info) in enumerate(zip(values, infos, strict=True)):
+        array = to_host_array(value, info)
+        member = _member(f"{folder}/{index}.npy")
+        member.file_size = array.nbytes  # From which zipfile decides on zip64.
+        with archive.open(member, "w") as file:
+            np.save(file, array)

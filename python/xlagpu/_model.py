@@ -1,0 +1,194 @@
+"""Loading an executable and calling it."""
+
+import functools
+import json
+import math
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlagpu import _native, _trees
+from xlagpu._arrays import ArrayInfo, array_info, to_host_array, without_key_type
+from xlagpu._device import Device, DeviceArray, Slot, is_on_device, open_device
+from xlagpu._errors import Error
+
+PathLike = str | os.PathLike[str]
+MANIFEST = "manifest.json"
+
+
+def load(
+    path: PathLike,
+    *,
+    device: str = "auto",
+    graphs: bool = True,
+    ptx: PathLike | None = None,
+    driver: PathLike | None = None,
+) -> "Model":
+    """Load an export, or any other file that `xlagpu-run` takes, onto a device.
+
+    Args:
+        device: "cuda", "cuda:N", "emulator", or "auto" for the emulator where there is no GPU.
+        graphs: False launches step by step, in place of one CUDA graph.
+        ptx: A folder of the PTX that XLA dumped, for a file that is not an export.
+        driver: The CUDA Driver API library to open in place of libcuda.so.1.
+    """
+    executable = _native.load(os.fsencode(path), os.fsencode(ptx or ""), False)
+    return Model(executable, _read_structure(path), open_device(device, driver), graphs)
+
+
+def _read_structure(path: PathLike) -> Any:
+    if not os.path.isfile(path):  # A pipe, which is now empty.
+        return None
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK":
+            return None
+        try:
+            with zipfile.ZipFile(file) as archive:
+                # Zipping an export again may have put it in a folder.
+                (member,) = (n for n in archive.namelist() if os.path.basename(n) == MANIFEST)
+                return json.loads(archive.read(member)).get("python")
+        except (zipfile.BadZipFile, ValueError, RecursionError) as error:
+            raise Error(f"{os.fspath(path)}: cannot read {MANIFEST}: {error}") from None
+
+
+def read_signature(
+    executable: "_native.Executable",
+) -> tuple[str, tuple[ArrayInfo, ...], tuple[ArrayInfo, ...]]:
+    name, inputs, outputs = _native.signature(executable)
+    return (
+        name,
+        tuple(array_info(fields, f"input {index}") for index, fields in enumerate(inputs)),
+        tuple(array_info(fields, f"output {index}") for index, fields in enumerate(outputs)),
+    )
+
+
+def _convert(inputs: tuple[ArrayInfo, ...], index: int, value: Any) -> NDArray[Any] | None:
+    return None if is_on_device(value) else to_host_array(value, inputs[index])
+
+
+class Model:
+    """An executable on a device, called like the function that it was. Threads may share it."""
+
+    def __init__(
+        self, executable: "_native.Executable", structure: Any, device: Device, graphs: bool
+    ) -> None:
+        self.name, self.inputs, self.outputs = read_signature(executable)
+        self.device = device.name
+        self._device = device
+        self._parameters, self._build_result = self._read_trees(structure)
+        arrays = self.inputs + self.outputs
+        self._is_dynamic = any(info.dynamic_dimensions for info in arrays)
+        slots = [Slot(device, executable, index, info) for index, info in enumerate(arrays)]
+        self._input_slots, self._output_slots = slots[: len(self.inputs)], slots[len(self.inputs) :]
+        self._create_call = functools.partial(
+            _native.create_call,
+            _native.create_program(device.handle, executable, graphs),
+            executable,
+            tuple(info.dtype for info in self.inputs),
+            tuple((info.shape, info.dtype) for info in self.outputs),
+            np.empty,
+            functools.partial(_convert, self.inputs),
+            "dtype",
+        )
+        # A thread takes one for the length of a run; another is made when none is idle.
+        self._idle_calls = [self._create_call()]
+
+    def _read_trees(self, structure: Any) -> tuple[_trees.Parameters, _trees.Builder]:
+        if not structure:
+            count = len(self.outputs)
+            distinct = len({info.name for info in self.inputs}) == len(self.inputs)
+            structure = {
+                "arguments": [
+                    {"name": info.name if distinct else f"input {index}", "tree": _trees.ARRAY}
+                    for index, info in enumerate(self.inputs)
+                ],
+                "result": _trees.ARRAY
+                if count == 1
+                else _trees.sequence_of([_trees.ARRAY] * count),
+            }
+        try:
+            parameters = _trees.Parameters(structure["arguments"])
+            counts = parameters.array_count, _trees.count_arrays(structure["result"])
+            if counts == (len(self.inputs), len(self.outputs)):
+                return parameters, _trees.builder(structure["result"])
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+            pass
+        raise Error(f'"python" in {MANIFEST} does not describe this executable')
+
+    def __repr__(self) -> str:
+        return f"<xlagpu.Model {self.name}{list(self.inputs)} -> {list(self.outputs)}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run once. Results are NumPy arrays, or DeviceArrays if any argument is on the device."""
+        inputs = self._parameters.flatten(args, kwargs)
+        try:
+            call = self._idle_calls.pop()
+        except IndexError:
+            call = self._create_call()
+        try:
+            outputs = _native.run(call, inputs)
+            if outputs is None:
+                outputs = self._enqueue(call, inputs)
+        finally:
+            self._idle_calls.append(call)
+        return self._build_result(map(_trim, outputs) if self._is_dynamic else iter(outputs))
+
+    def to_device(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Upload the arguments of a call. Return those that are not static, as a tuple."""
+        self._require_static_shapes()
+        inputs = self._parameters.flatten(args, kwargs)
+        arrays = (
+            value if is_on_device(value) else slot.upload(to_host_array(value, slot.info))
+            for slot, value in zip(self._input_slots, inputs, strict=True)
+        )
+        return _trees.builder(self._parameters.tree)(arrays)
+
+    def _require_static_shapes(self) -> None:
+        if self._is_dynamic:
+            raise TypeError(f"{self.name} has dynamic shapes, so it takes host arrays only")
+
+    def _enqueue(self, call: "_native.Call", inputs: list[Any]) -> list[DeviceArray]:
+        self._require_static_shapes()
+        addresses, borrowed = [], []
+        for index, slot in enumerate(self._input_slots):
+            value = inputs[index]
+            if type(value) is DeviceArray:
+                slot.check(value)
+            elif is_on_device(value := without_key_type(value)):
+                address, capsule = slot.borrow(value)
+                addresses.append(address)
+                borrowed.append(capsule)
+                continue
+            else:
+                value = inputs[index] = slot.upload(to_host_array(value, slot.info))
+            addresses.append(value.memory()[0])
+        donors = [self._donor(slot, inputs, addresses) for slot in self._output_slots]
+        outputs = [
+            donor or slot.new_array()
+            for donor, slot in zip(donors, self._output_slots, strict=True)
+        ]
+        _native.enqueue(call, addresses + [output.memory()[0] for output in outputs])
+        if borrowed:  # Their owners may free or change them as soon as we return.
+            _native.synchronize(self._device.handle)
+        return [
+            output.donate_to(slot) if donor else output
+            for output, donor, slot in zip(outputs, donors, self._output_slots, strict=True)
+        ]
+
+    @staticmethod
+    def _donor(output: Slot, inputs: list[Any], addresses: list[int]) -> DeviceArray | None:
+        """Return the input that `output` takes over, if nothing else can see its memory."""
+        index = output.info.donated_input
+        if index is None or type(donor := inputs[index]) is not DeviceArray:
+            return None
+        return None if donor.is_shared or addresses.count(addresses[index]) > 1 else donor
+
+
+def _trim(output: Any) -> Any:
+    if not isinstance(output, tuple):
+        return output
+    array, shape = output
+    return array.ravel()[: math.prod(shape)].reshape(shape)

@@ -1,0 +1,57 @@
+from collections.abc import Callable
+from typing import Any, NewType, TypeAlias
+
+Executable = NewType("Executable", object)
+Device = NewType("Device", object)
+Program = NewType("Program", object)
+Call = NewType("Call", object)
+Memory = NewType("Memory", object)
+
+_Integers: TypeAlias = tuple[int, ...]
+# Name, type, its bits, shape, is_dynamic, minor_to_major, device bits and size, alias, its input.
+ArrayFields: TypeAlias = tuple[str, str, int, _Integers, bytes, _Integers, int, int, int, int]
+
+VERSION: str
+EMULATOR: str
+
+# An empty `ptx_directory` or `driver` means the default.
+def load(path: bytes, ptx_directory: bytes, inspect_only: bool, /) -> Executable: ...
+def signature(executable: Executable, /) -> tuple[str, list[ArrayFields], list[ArrayFields]]: ...
+def unsupported(executable: Executable, /) -> list[str]: ...
+def open_device(driver: bytes, ordinal: int, /) -> Device: ...
+def synchronize(device: Device, /) -> None: ...
+def allocate(device: Device, size: int, /) -> tuple[int, Memory]: ...
+
+# `index` runs through the inputs and on through the outputs.
+def upload(memory: Memory, executable: Executable, index: int, array: object, /) -> None: ...
+def download(memory: Memory, executable: Executable, index: int, array: object, /) -> None: ...
+def create_program(device: Device, executable: Executable, graphs: bool, /) -> Program: ...
+
+# Each output is `make_array(*spec)`. `convert(index, value)` gets each input that does not fit,
+# and returns one that does, or None for a device array.
+def create_call(
+    program: Program,
+    executable: Executable,
+    input_dtypes: tuple[object, ...],
+    output_specs: tuple[tuple[object, ...], ...],
+    make_array: Callable[..., object],
+    convert: Callable[[int, Any], object],
+    dtype_attribute: str,
+    /,
+) -> Call: ...
+
+# None if an input is a device array. A dynamic output comes as (array of the bounds, shape).
+def run(call: Call, inputs: list[Any], /) -> list[Any] | None: ...
+def enqueue(call: Call, input_and_output_addresses: list[int], /) -> None: ...
+
+# Address, (type code, bits, lanes), shape and strides.
+def read_dlpack(capsule: object, /) -> tuple[int, _Integers, _Integers, _Integers | None]: ...
+def make_dlpack(
+    owner: object,
+    address: int,
+    device: tuple[int, int],
+    element_type: _Integers,
+    shape_and_strides: _Integers,
+    versioned: bool,
+    /,
+) -> object: ...

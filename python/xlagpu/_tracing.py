@@ -1,0 +1,195 @@
+"""Traces a function, and records its arguments and result in the form that _trees reads."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+
+from xlagpu import _compiler, _trees
+from xlagpu._errors import ExportError
+
+
+@dataclasses.dataclass(frozen=True)
+class Argument:
+    place: int | str  # Its position, or its keyword.
+    name: str
+    value: Any
+    is_static: bool
+    is_donated: bool
+
+
+class Example:
+    """A function with example arguments."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        static: set[int | str],
+        donated: set[int | str],
+    ) -> None:
+        self.compiler_options: dict[str, Any] = {}
+        # Inside another jit, a jitted function would lose its static and donated arguments.
+        if settings := getattr(function, "_jit_info", None):
+            static = {*static, *settings.static_argnums, *settings.static_argnames}
+            donated = {*donated, *settings.donate_argnums, *settings.donate_argnames}
+            self.compiler_options = dict(settings.compiler_options_kvs)
+            function = function._fun  # type: ignore[attr-defined]
+        self.function = function
+        self.name = _function_name(function)
+        self.arguments = _arguments(function, args, kwargs, static, donated)
+
+    def _jit(self, *, donate: bool) -> Any:
+        # A new function, so that JAX traces it with what it closes over now.
+        @functools.wraps(self.function, updated=())
+        def fresh(*args: Any, **kwargs: Any) -> Any:
+            return self.function(*args, **kwargs)
+
+        fresh.__name__ = self.name
+        static = [each.place for each in self.arguments if each.is_static]
+        donated = [each.place for each in self.arguments if each.is_donated and donate]
+        return jax.jit(
+            fresh,
+            keep_unused=True,
+            static_argnums=[place for place in static if isinstance(place, int)],
+            static_argnames=[place for place in static if isinstance(place, str)],
+            donate_argnums=[place for place in donated if isinstance(place, int)],
+            donate_argnames=[place for place in donated if isinstance(place, str)],
+        )
+
+    def _apply(self, function: Callable[..., Any]) -> Any:
+        args = [each.value for each in self.arguments if isinstance(each.place, int)]
+        kwargs = {each.place: each.value for each in self.arguments if isinstance(each.place, str)}
+        return function(*args, **kwargs)
+
+    def lower(self) -> Any:
+        lowered = _compiler.lower(self._apply(self._jit(donate=True).trace))
+        _check_exportable(lowered)
+        return lowered
+
+    def run(self) -> Any:
+        return self._apply(self._jit(donate=False))
+
+    def inputs(self) -> list[Any]:
+        return jax.tree.leaves([each.value for each in self.arguments if not each.is_static])
+
+    def manifest(self, lowered: Any) -> dict[str, Any]:
+        input_names: list[str] = []
+        output_names: list[str] = []
+        arguments = []
+        for each in self.arguments:
+            entry: dict[str, Any] = {"name": each.name, "keyword": isinstance(each.place, str)}
+            if each.is_static:
+                entry["static"] = _trees.static_text(each.value)
+            else:
+                entry["tree"] = _describe(each.value, each.name, input_names)
+            arguments.append(entry)
+        result = _describe(lowered.out_info, "result", output_names)
+        return {
+            "format": 1,
+            "name": self.name,
+            "jax_version": jax.__version__,
+            "input_names": input_names,
+            "output_names": output_names,
+            "python": {"arguments": arguments, "result": result},
+        }
+
+
+def _function_name(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
+def _arguments(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: Mapping[str, Any],
+    static: set[int | str],
+    donated: set[int | str],
+) -> list[Argument]:
+    """Return the arguments in the order in which JAX flattens them."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    named = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    rest = next((each.name for each in parameters if each.kind == each.VAR_POSITIONAL), "args")
+    known = {*range(-len(args), max(len(args), len(named))), *kwargs, *(p.name for p in parameters)}
+    takes_any = not parameters or any(
+        p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters
+    )
+    if not takes_any and (unknown := (static | donated) - known):
+        raise ValueError(f"the function has no argument {unknown.pop()!r}")
+
+    def argument(place: int | str, name: str, value: Any, *other_spellings: int) -> Argument:
+        spellings = {place, name, *other_spellings}
+        return Argument(place, name, value, bool(spellings & static), bool(spellings & donated))
+
+    names = named + [f"{rest}[{index}]" for index in range(len(args))]
+    return [
+        *(argument(i, names[i], value, i - len(args)) for i, value in enumerate(args)),
+        *(
+            argument(name, name, kwargs[name], *([named.index(name)] if name in named else []))
+            for name in sorted(kwargs)
+        ),
+    ]
+
+
+def _check_exportable(lowered: Any) -> None:
+    facts = lowered._lowering.compile_args
+    if facts["host_callbacks"]:
+        raise ExportError(
+            "the function calls back into Python (pure_callback, io_callback, debug.print or "
+            "debug.callback), and an executable cannot hold Python code",
+            "UNIMPLEMENTED",
+        )
+    if facts.get("mut"):
+        raise ExportError(
+            "the function uses a mutable array (jax.Ref) from outside: pass the array in and "
+            "return its new value",
+            "UNIMPLEMENTED",
+        )
+    module = lowered.compiler_ir().operation
+    if (count := int(module.attributes["mhlo.num_partitions"])) > 1:
+        raise ExportError(
+            f"the function or its arguments are sharded over {count} devices, and xlagpu runs on "
+            "one: export with jax.device_get(arguments)",
+            "UNIMPLEMENTED",
+        )
+
+
+def _describe(value: Any, name: str, names: list[str]) -> _trees.Tree:
+    """Return the tree of `value`, and append the names of its arrays to `names`."""
+    if value is None:
+        return None
+    entries, _ = jax.tree.flatten_with_path(value, is_leaf=lambda child: child is not value)
+    if entries and not entries[0][0]:
+        names.append(name)
+        return _trees.ARRAY
+    steps = [step for (step,), _ in entries]
+    keys: list[Any] = list(range(len(steps)))
+    kind = "list" if isinstance(value, list) else "tuple"
+    if all(isinstance(step, jax.tree_util.DictKey) for step in steps) and (
+        steps or isinstance(value, Mapping)
+    ):
+        kind, keys = "dict", [_plain_key(step.key, name) for step in steps]
+    elif steps and all(isinstance(step, jax.tree_util.GetAttrKey) for step in steps):
+        kind, keys = "namedtuple" if isinstance(value, tuple) else "object", [s.name for s in steps]
+    children = [
+        _describe(child, _trees.child_name(name, kind, key), names)
+        for key, (_, child) in zip(keys, entries, strict=True)
+    ]
+    return {"kind": kind, "keys": keys, "children": children}
+
+
+def _plain_key(key: Any, name: str) -> Any:
+    if isinstance(key, tuple):
+        return tuple(_plain_key(part, name) for part in key)
+    if key is None or isinstance(key, (str, int, float)):
+        return key
+    raise ExportError(f"{name} has the key {key!r}; a file can hold strings, numbers and tuples")

@@ -1,0 +1,252 @@
+"""Functions go through export and load, and give what JAX gives."""
+
+import collections
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import xlagpu
+
+X = np.arange(4, dtype=np.float32)
+
+
+def names(infos):
+    return [info.name for info in infos]
+
+
+def test_arguments_and_results_keep_their_pytrees_and_names(deploy):
+    def step(params, pair, nothing):
+        return {"sum": params["w"] + params["layers"][0], "rest": ([pair[0] * pair[1]], None, {})}
+
+    arguments = ({"w": X, "layers": [X + 1]}, (X, np.float32(3)), None)
+    model = deploy(step, *arguments)
+    assert model.name == "step"
+    assert names(model.inputs) == ["params['layers'][0]", "params['w']", "pair[0]", "pair[1]"]
+    assert names(model.outputs) == ["result['rest'][0][0]", "result['sum']"]
+    for result in (model(*arguments), model(*jax.tree.leaves(arguments))):
+        jax.tree.map(assert_array_equal, result, step(*arguments))
+
+
+def test_classes_and_unusual_keys(deploy):
+    Pair = collections.namedtuple("Pair", ["first", "second"])
+
+    @jax.tree_util.register_dataclass
+    @dataclasses.dataclass
+    class State:
+        weights: object
+        pair: object
+
+    class Opaque:
+        def __init__(self, value):
+            self.value = value
+
+    jax.tree_util.register_pytree_node(Opaque, lambda o: ([o.value], None), lambda _, c: Opaque(*c))
+
+    def step(state, table, opaque):
+        pair = Pair(state.pair.second, state.pair.first + opaque.value)
+        return State(state.weights * table[7], pair), {("a", 1): table[-2]}
+
+    table = collections.OrderedDict([(7, X + 2), (-2, X + 3)])
+    model = deploy(step, State(X, Pair(X, -X)), table, Opaque(X))
+    assert names(model.inputs)[:3] == ["state.weights", "state.pair.first", "state.pair.second"]
+    state, keyed = model(State(X, Pair(X, -X)), {-2: X + 3, 7: X + 2}, Opaque(X))
+    assert_array_equal(keyed["a", 1], X + 3)
+    state, _ = model(state, table, (X,))
+    assert_array_equal(state.weights, X * (X + 2) ** 2)
+    assert_array_equal(state.pair, (2 * X, 0 * X))
+
+
+def test_unused_arguments_stay_in_the_signature(deploy):
+    model = deploy(jax.jit(lambda unused, x: -x), np.zeros(3, np.int32), X)
+    assert names(model.inputs) == ["unused", "x"]
+    assert_array_equal(model(np.zeros(3, np.int32), X), -X)
+
+
+def test_closed_over_arrays_are_stored_as_they_are_at_export(deploy):
+    tables = [jnp.zeros(1000), np.arange(1000, dtype=np.float32)]
+    function = jax.jit(lambda x: x * tables[0] + tables[1])
+    function(1.0)
+    tables[0] = jnp.linspace(0, 1, 1000)
+    model = deploy(function, 1.0)
+    assert names(model.inputs) == ["x"]
+    assert_array_equal(model(2.0), 2 * tables[0] + tables[1])
+
+
+ALL_TYPES = [
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+    *("int2", "int4", "uint2", "uint4", "bfloat16", "float4_e2m1fn"),
+    *(name for name in dir(ml_dtypes) if name.startswith("float8")),
+]
+
+
+def test_constants_of_every_type_keep_their_bits(deploy):
+    generator = np.random.default_rng(0)
+    constants = {}
+    for name in ALL_TYPES:
+        dtype = jnp.dtype(name)
+        bits = 1 if name == "bool" else min(8, jax.dtypes.itemsize_bits(dtype))
+        raw = generator.integers(0, 1 << bits, 21 * dtype.itemsize, np.uint8)
+        values = raw.view(dtype)
+        values = np.where(np.isnan(values), np.ones((), dtype), values)  # NaNs may change.
+        constants[name] = (values.reshape(3, 7), values[:1], values[1].reshape(()))
+    with jax.enable_x64(True):
+        results = deploy(lambda: constants)()
+    for name, expected in constants.items():
+        found = [(a.dtype, a.shape, a.tobytes()) for a in results[name]]
+        assert found == [(a.dtype, a.shape, a.tobytes()) for a in expected]
+
+
+@pytest.mark.parametrize("by_jit", [False, True])
+def test_donation_spares_host_arrays_and_examples(deploy, by_jit):
+    def update(state, delta):
+        return state + delta
+
+    state = jnp.asarray(X)
+    if by_jit:
+        model = deploy(jax.jit(update, donate_argnames="state"), state, X, samples=True)
+    else:
+        model = deploy(update, state, X, donate_argnums=0, samples=True)
+    assert model.outputs[0].donated_input == 0
+    host = X.copy()
+    assert_array_equal(model(host, X), 2 * X)
+    assert_array_equal(host, X)
+    assert not state.is_deleted()
+
+
+def test_prng_keys_pass_as_their_words(deploy):
+    def draw(key):
+        key, use = jax.random.split(key)
+        return key, jax.random.bits(use, (5,))
+
+    key = jax.random.key(42)
+    model = deploy(draw, key, samples=True)
+    next_key, bits = model(key)
+    assert_array_equal(bits, draw(key)[1])
+    assert_array_equal(next_key, jax.random.key_data(draw(key)[0]))
+    assert_array_equal(model(next_key)[1], draw(draw(key)[0])[1])
+
+
+def repeat(times, x, *, shift, mode="add"):
+    return jnp.tile(x, times) + (shift if mode == "add" else -shift)
+
+
+@pytest.mark.parametrize("by_jit", [False, True])
+def test_static_and_keyword_arguments(deploy, by_jit):
+    static = {"static_argnames": ("times", "mode")}
+    function, options = (jax.jit(repeat, **static), {}) if by_jit else (repeat, static)
+    model = deploy(function, 2, X, kwargs={"shift": 1.0, "mode": "subtract"}, **options)
+    assert names(model.inputs) == ["x", "shift"]
+    expected = np.tile(X, 2) - 5
+    assert_array_equal(model(X, shift=5.0), expected)
+    assert_array_equal(model(2, X, shift=5.0, mode="subtract"), expected)
+    assert_array_equal(model(shift=5, x=X), expected)
+    with pytest.raises(TypeError, match="times was exported as static 2, not 3"):
+        model(3, X, shift=5.0)
+    with pytest.raises(TypeError, match=r"takes \(x, shift=\), but got 1 positional"):
+        model(X)
+
+
+def test_a_static_argument_is_never_taken_for_an_array(deploy):
+    model = deploy(lambda n, pair: pair[0] * n + pair[1], 2, (1, 1), static_argnums=0)
+    assert model(2, (3, 4)) == model((3, 4)) == 10
+    with pytest.raises(TypeError, match="static 2, not 5"):
+        model(5, (3, 4))
+
+
+def test_partials_shapes_and_variadic_functions(deploy):
+    def total(scale, *terms):
+        return scale * sum(terms)
+
+    shape = jax.ShapeDtypeStruct((4,), np.float32)
+    model = deploy(functools.partial(total, 2), shape, shape)
+    assert (model.name, names(model.inputs)) == ("total", ["terms[0]", "terms[1]"])
+    assert_array_equal(model(X, X), 4 * X)
+
+
+@pytest.mark.parametrize("target", ["h100", "a100", "l4"])
+def test_an_ordinary_mlp_runs_as_it_is(deploy, recwarn, target):
+    def mlp(layers, x):
+        for layer in layers:
+            x = jnp.tanh(x @ layer["w"] + layer["b"])
+        return x
+
+    generator = np.random.default_rng(1)
+    layers = [
+        {"w": generator.normal(0, n**-0.5, (n, m)), "b": generator.normal(0, 0.1, m)}
+        for n, m in ((256, 128), (128, 10))
+    ]
+    x = generator.normal(0, 1, (64, 256))
+    assert_allclose(deploy(mlp, layers, x, target=target)(layers, x), mlp(layers, x), atol=1e-2)
+    assert not recwarn
+
+
+def test_library_calls_become_kernels(deploy):
+    def function(image, weights, z, scores):
+        return jax.lax.conv(image, weights, (1, 1), "SAME"), z @ z, jax.lax.top_k(scores, 3)[1]
+
+    generator = np.random.default_rng(2)
+    image, weights, z = (
+        generator.integers(-3, 4, s) for s in [(1, 4, 6, 6), (4, 4, 3, 3), (20, 20)]
+    )
+    arguments = (1.0 * image, 1.0 * weights, z * (1 + 2j), 1.0 * generator.permutation(1024))
+    with pytest.warns(UserWarning, match="plain kernels"):
+        model = deploy(function, *arguments)
+    jax.tree.map(assert_array_equal, model(*arguments), jax.jit(function)(*arguments))
+
+
+def prints(x):
+    jax.debug.print("{}", x)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: jax.pure_callback(np.sin, jax.ShapeDtypeStruct(X.shape, X.dtype), x), "Python"),
+        (prints, "calls back into Python"),
+        (jnp.fft.fft, "(?i)cannot run.*fft"),
+        (lambda x: jnp.linalg.cholesky(jnp.diag(x)), "cannot run.*potrf"),
+    ],
+)
+def test_what_cannot_run_is_reported_and_leaves_the_old_file(path, function, message):
+    path.write_bytes(b"the last good export")
+    with pytest.raises(xlagpu.ExportError, match=message) as caught:
+        xlagpu.export(function, X, path=path, target="h100")
+    assert caught.value.status == "UNIMPLEMENTED"
+    assert path.read_bytes() == b"the last good export"
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_mutable_array_from_outside_is_refused(path):
+    counter = jax.new_ref(jnp.zeros(4))
+
+    def count(x):
+        counter[...] += x
+        return counter[...]
+
+    with pytest.raises(xlagpu.ExportError, match="mutable array"):
+        xlagpu.export(count, X, path=path, target="h100")
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"target": None}, xlagpu.ExportError, 'no GPU.*target="h100"'),
+        ({"static_argnames": "y"}, ValueError, "no argument 'y'"),
+        ({"path": "absent/model.xlagpu"}, FileNotFoundError, "absent/model.xlagpu"),
+        ({"path": "."}, ValueError, "not a regular file"),
+        ({"compiler_options": {"xla_absent": 1}}, xlagpu.ExportError, "xla_absent"),
+    ],
+)
+def test_mistakes_are_named(path, monkeypatch, options, error, message):
+    monkeypatch.chdir(path.parent)
+    with pytest.raises(error, match=message):
+        xlagpu.export(lambda x: -x, X, **{"path": path, "target": "h100", **options})
+    assert not list(path.parent.iterdir())
