@@ -23,4 +23,12 @@ XLAGPU_MAKES_ERROR xlagpu_error *xlagpu_error_out_of_memory(void);
     if (returned_) return returned_;  \
   } while (0)
 
+/* For the arguments of public functions. */
+#define XLAGPU_REQUIRE(pointers)                                                                \
+  do {                                                                                          \
+    if (!(pointers)) {                                                                          \
+      return xlagpu_error_create(XLAGPU_INVALID_ARGUMENT, "%s: an argument is NULL", __func__); \
+    }                                                                                           \
+  } while (0)
+
 #endif

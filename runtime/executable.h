@@ -45,6 +45,7 @@ typedef struct xlagpu_module {
   const void *cubin;
   size_t cubin_size;
   const char *ptx;
+  bool has_state; /* Its kernels write one of its variables, as XLA's rng_state. */
 } xlagpu_module;
 
 typedef struct xlagpu_constant {

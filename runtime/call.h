@@ -1,0 +1,26 @@
+/* One thread's state for running a program. */
+#ifndef XLAGPU_RUNTIME_CALL_H
+#define XLAGPU_RUNTIME_CALL_H
+
+#include "runtime/binding.h"
+#include "runtime/program.h"
+
+struct xlagpu_call {
+  const xlagpu_program *program;
+  xlagpu_arena arena;
+  uint64_t *addresses;  /* By slot. */
+  bool addresses_moved; /* The back end clears this once it has caught up. */
+  xlagpu_binding binding;
+  uint64_t seed;
+  struct xlagpu_host_run *host_run; /* NULL until xlagpu_call_run needs it. */
+  void *backend;
+};
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_call_check_counts(const xlagpu_call *call, size_t input_count,
+                                                      size_t output_count);
+
+/* xlagpu_call_enqueue, for a device that has been entered. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_call_start(xlagpu_call *call, const xlagpu_buffer *inputs,
+                                               const xlagpu_buffer *outputs, void *stream);
+
+#endif

@@ -1,0 +1,99 @@
+#include "runtime/device.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "runtime/array_layout.h"
+
+xlagpu_error *xlagpu_device_finish(const xlagpu_device *device, void *stream, xlagpu_error *error) {
+  xlagpu_error *stream_error = device->ops->synchronize(device, stream);
+  if (!error) return stream_error;
+  xlagpu_error_destroy(stream_error);
+  return error;
+}
+
+bool xlagpu_device_enter_quietly(const xlagpu_device *device) {
+  xlagpu_error *error = device->ops->enter(device);
+  bool entered = !error;
+  xlagpu_error_destroy(error);
+  return entered;
+}
+
+void xlagpu_device_destroy(xlagpu_device *device) {
+  if (device) device->ops->destroy(device);
+}
+
+const xlagpu_device_info *xlagpu_device_describe(const xlagpu_device *device) {
+  return &device->info;
+}
+
+xlagpu_error *xlagpu_device_allocate(xlagpu_device *device, size_t size,
+                                     xlagpu_buffer *out_buffer) {
+  XLAGPU_REQUIRE(device && out_buffer);
+  *out_buffer = (xlagpu_buffer){0};
+  if (!size) return NULL;
+  XLAGPU_RETURN_IF_ERROR(device->ops->enter(device));
+  xlagpu_error *error = device->ops->allocate(device, size, &out_buffer->address);
+  device->ops->leave(device);
+  if (!error) out_buffer->size = size;
+  return error;
+}
+
+void xlagpu_device_free(xlagpu_device *device, xlagpu_buffer buffer) {
+  if (!buffer.address || !xlagpu_device_enter_quietly(device)) return;
+  device->ops->free(device, buffer.address);
+  device->ops->leave(device);
+}
+
+xlagpu_error *xlagpu_device_synchronize(xlagpu_device *device, void *stream) {
+  XLAGPU_REQUIRE(device);
+  XLAGPU_RETURN_IF_ERROR(device->ops->enter(device));
+  xlagpu_error *error = device->ops->synchronize(device, stream);
+  device->ops->leave(device);
+  return error;
+}
+
+/* Moves an array's device bytes from `from`, or else to `to`, and waits. */
+static xlagpu_error *transfer(const xlagpu_device *device, uint64_t address, size_t size,
+                              const void *from, void *to, void *stream) {
+  XLAGPU_RETURN_IF_ERROR(device->ops->enter(device));
+  xlagpu_error *error = NULL;
+  if (size) {
+    error = from ? device->ops->upload(device, address, from, size, stream)
+                 : device->ops->download(device, to, address, size, stream);
+  }
+  error = xlagpu_device_finish(device, stream, error);
+  device->ops->leave(device);
+  return error;
+}
+
+xlagpu_error *xlagpu_device_upload(xlagpu_device *device, const xlagpu_array_info *info,
+                                   xlagpu_input source, xlagpu_buffer destination, void *stream) {
+  XLAGPU_REQUIRE(device && info);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_input(info, &source));
+  XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_buffer(info, destination));
+  if (xlagpu_array_is_plain(info)) {
+    return transfer(device, destination.address, info->device_size, source.data, NULL, stream);
+  }
+  void *image = malloc(info->device_size);
+  if (!image) return xlagpu_error_out_of_memory();
+  xlagpu_error *error = xlagpu_array_to_device_layout(info, &source, image);
+  if (!error) error = transfer(device, destination.address, info->device_size, image, NULL, stream);
+  free(image);
+  return error;
+}
+
+xlagpu_error *xlagpu_device_download(xlagpu_device *device, const xlagpu_array_info *info,
+                                     xlagpu_buffer source, xlagpu_output destination,
+                                     void *stream) {
+  XLAGPU_REQUIRE(device && info);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_output(info, &destination));
+  XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_buffer(info, source));
+  bool plain = xlagpu_array_is_plain(info);
+  void *image = plain ? destination.data : malloc(info->device_size);
+  if (!plain && !image) return xlagpu_error_out_of_memory();
+  xlagpu_error *error = transfer(device, source.address, info->device_size, NULL, image, stream);
+  if (!error) error = xlagpu_array_from_device_layout(info, image, &destination);
+  if (!plain) free(image);
+  return error;
+}

@@ -1,0 +1,132 @@
+#include "runtime/program.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+xlagpu_error *xlagpu_program_add_slot(xlagpu_program *program, xlagpu_slot slot,
+                                      uint32_t *out_index) {
+  xlagpu_slot *slots =
+      xlagpu_arena_grow(&program->arena, program->slots, program->slot_count, sizeof slot);
+  if (!slots) return xlagpu_error_out_of_memory();
+  program->slots = slots;
+  *out_index = program->slot_count++;
+  slots[*out_index] = slot;
+  return NULL;
+}
+
+uint64_t xlagpu_loop_offset_at(const xlagpu_loop_offset *offset, uint64_t trips) {
+  if (offset->table) {
+    return offset->table[trips < offset->table_size ? trips : offset->table_size - 1];
+  }
+  int64_t bytes = (int64_t)((uint64_t)offset->start + trips * (uint64_t)offset->stride);
+  return (uint64_t)(bytes < 0 ? 0 : bytes > offset->limit ? offset->limit : bytes);
+}
+
+static xlagpu_error *add_allocation_slots(xlagpu_program *program) {
+  static const xlagpu_slot_kind kinds[] = {
+      [XLAGPU_ALLOCATION_UNUSED] = XLAGPU_SLOT_FIXED,
+      [XLAGPU_ALLOCATION_INPUT] = XLAGPU_SLOT_BOUND,
+      [XLAGPU_ALLOCATION_OUTPUT] = XLAGPU_SLOT_BOUND,
+      [XLAGPU_ALLOCATION_CONSTANT] = XLAGPU_SLOT_FIXED,
+      [XLAGPU_ALLOCATION_TEMPORARY] = XLAGPU_SLOT_TEMPORARY,
+  };
+  for (uint32_t i = 0, index; i < program->executable->allocation_count; i++) {
+    xlagpu_allocation allocation = program->executable->allocations[i];
+    xlagpu_slot slot = {.kind = kinds[allocation.kind], .size = allocation.size};
+    XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(program, slot, &index));
+  }
+  return NULL;
+}
+
+/* Gives a caller's buffer a slot of its own, and the copy between that and its allocation. */
+static xlagpu_error *add_boundary_copy(xlagpu_program *program, uint32_t allocation, bool is_input,
+                                       uint32_t *out_slot, xlagpu_thunk *out_copy) {
+  uint64_t size = program->slots[allocation].size;
+  xlagpu_slot slot = {.kind = XLAGPU_SLOT_BOUND, .size = size};
+  XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(program, slot, out_slot));
+  xlagpu_slice callers = {.allocation = *out_slot, .size = size};
+  xlagpu_slice ours = {.allocation = allocation, .size = size};
+  *out_copy = (xlagpu_thunk){
+      .kind = XLAGPU_THUNK_COPY,
+      .annotation = is_input ? "copy of an input that was not donated" : "copy of an output",
+      .copy = {.source = is_input ? callers : ours, .destination = is_input ? ours : callers}};
+  return NULL;
+}
+
+/* The first output that is computed in an allocation lends it its buffer; the others get copies.
+ * An input that is overwritten there is copied in first. */
+static xlagpu_error *honour_aliases(xlagpu_program *program) {
+  const xlagpu_executable *executable = program->executable;
+  const xlagpu_signature *signature = &executable->signature;
+  xlagpu_arena *arena = &program->arena;
+  bool *is_lent = XLAGPU_ARENA_NEW(arena, bool, executable->allocation_count);
+  program->input_slots = XLAGPU_ARENA_NEW(arena, uint32_t, signature->input_count);
+  program->output_slots = XLAGPU_ARENA_NEW(arena, uint32_t, signature->output_count);
+  /* Each output brings at most one copy, before the executable's thunks or after them. */
+  xlagpu_thunk *thunks =
+      XLAGPU_ARENA_NEW(arena, xlagpu_thunk, 2 * signature->output_count + executable->thunks.count);
+  if (!is_lent || !program->input_slots || !program->output_slots || !thunks) {
+    return xlagpu_error_out_of_memory();
+  }
+  xlagpu_thunk *begin = thunks + signature->output_count, *end = begin;
+  for (size_t i = 0; i < executable->thunks.count; i++) *end++ = executable->thunks.thunks[i];
+  for (size_t i = 0; i < signature->input_count; i++) {
+    program->input_slots[i] = executable->input_allocations[i];
+  }
+  for (size_t i = 0; i < signature->output_count; i++) {
+    const xlagpu_array_info *output = &signature->outputs[i];
+    uint32_t allocation = program->output_slots[i] = executable->output_allocations[i];
+    if (allocation == XLAGPU_NO_INDEX) continue;
+    if (is_lent[allocation] || output->alias == XLAGPU_ALIAS_PASSTHROUGH ||
+        program->slots[allocation].kind != XLAGPU_SLOT_BOUND) {
+      XLAGPU_RETURN_IF_ERROR(
+          add_boundary_copy(program, allocation, false, &program->output_slots[i], end++));
+      continue;
+    }
+    is_lent[allocation] = true;
+    if (output->alias == XLAGPU_ALIAS_MAY) {
+      XLAGPU_RETURN_IF_ERROR(add_boundary_copy(
+          program, allocation, true, &program->input_slots[output->aliased_input], --begin));
+    }
+  }
+  program->thunks = (xlagpu_sequence){(size_t)(end - begin), begin};
+  return NULL;
+}
+
+xlagpu_error *xlagpu_program_create(xlagpu_device *device, const xlagpu_executable *executable,
+                                    const xlagpu_program_options *options,
+                                    xlagpu_program **out_program) {
+  XLAGPU_REQUIRE(device && executable && out_program);
+  *out_program = NULL;
+  if (executable->requirements.unsupported_count) {
+    return xlagpu_error_create(XLAGPU_UNIMPLEMENTED, "the executable cannot run: %s",
+                               executable->requirements.unsupported[0]);
+  }
+  xlagpu_program *program = malloc(sizeof *program);
+  if (!program) return xlagpu_error_out_of_memory();
+  *program =
+      (xlagpu_program){.device = device, .executable = executable, .seed_slot = XLAGPU_NO_INDEX};
+  xlagpu_error *error = add_allocation_slots(program);
+  if (!error) error = honour_aliases(program);
+  if (!error) error = device->ops->enter(device);
+  if (!error) {
+    error = device->ops->prepare_program(program, options ? options : &(xlagpu_program_options){0});
+    device->ops->leave(device);
+  }
+  if (error) xlagpu_program_destroy(program);
+  *out_program = error ? NULL : program;
+  return error;
+}
+
+void xlagpu_program_destroy(xlagpu_program *program) {
+  if (!program) return;
+  if (program->backend && xlagpu_device_enter_quietly(program->device)) {
+    program->device->ops->release_program(program);
+    program->device->ops->leave(program->device);
+  }
+  xlagpu_arena_release(&program->arena);
+  free(program);
+}
+
+bool xlagpu_program_uses_graphs(const xlagpu_program *program) { return program->uses_graphs; }
