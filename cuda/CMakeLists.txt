@@ -1,1 +1,11 @@
-add_library(xlagpu_cuda INTERFACE)
+# control.ptx goes into the library as a list of bytes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS control.ptx)
+file(READ control.ptx control_ptx HEX)
+string(REGEX REPLACE "(..)" "0x\\1," control_ptx "${control_ptx}")
+file(CONFIGURE OUTPUT control.ptx.inc CONTENT "${control_ptx}")
+
+add_library(xlagpu_cuda OBJECT
+  arguments.c call.c constants.c control_kernels.c dependencies.c device.c driver.c graph.c
+  graph_edges.c graph_plan.c kernels.c module.c plan.c program.c stream_replay.c)
+target_include_directories(xlagpu_cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(xlagpu_cuda PUBLIC xlagpu_internal ${CMAKE_DL_LIBS})

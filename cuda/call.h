@@ -1,0 +1,11 @@
+/* A call's CUDA half: either a graph or a stream replay. */
+#ifndef XLAGPU_CUDA_CALL_H
+#define XLAGPU_CUDA_CALL_H
+
+#include "runtime/call.h"
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_call_prepare(xlagpu_call *call);
+void xlagpu_cuda_call_release(xlagpu_call *call);
+XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_call_enqueue(xlagpu_call *call, void *stream);
+
+#endif

@@ -1,0 +1,261 @@
+#include "cuda/graph_plan.h"
+
+#include "base/error.h"
+#include "cuda/control_kernels.h"
+#include "cuda/driver.h"
+#include "cuda/graph_edges.h"
+
+typedef xlagpu_control_parameter parameter;
+
+typedef struct planner {
+  xlagpu_program *program;
+  xlagpu_graph_plan *plan;
+  uint32_t counter_slot; /* 8 bytes for each loop that counts its trips. */
+  uint32_t loop_depth;
+  xlagpu_slice counters[XLAGPU_LOOP_DEPTH_LIMIT];
+} planner;
+
+enum { PLACE_PARAMETERS = 6, ANY_BRANCH = -1 };
+
+static xlagpu_error *add_steps(planner *state, xlagpu_graph_body *body, xlagpu_sequence steps);
+
+static parameter value(uint64_t number) { return (parameter){.value = number}; }
+
+static parameter reads(xlagpu_slice slice) {
+  return (parameter){.is_buffer = true, .buffer = {.slice = slice}};
+}
+
+static parameter writes(xlagpu_slice slice) {
+  return (parameter){.is_buffer = true, .buffer = {.slice = slice, .written = true}};
+}
+
+/* As a written buffer, a handle orders the kernels that set it before the node that tests it. */
+static parameter sets(uint32_t handle_slot) {
+  return writes((xlagpu_slice){.allocation = handle_slot, .size = 1});
+}
+
+static xlagpu_error *add_node(planner *state, xlagpu_graph_body *body, xlagpu_graph_node node) {
+  xlagpu_graph_node *nodes =
+      xlagpu_arena_grow(&state->program->arena, body->nodes, body->count, sizeof node);
+  if (!nodes) return xlagpu_error_out_of_memory();
+  body->nodes = nodes;
+  nodes[body->count++] = node;
+  return NULL;
+}
+
+static bool is_bound(const planner *state, xlagpu_slice slice) {
+  return state->program->slots[slice.allocation].kind == XLAGPU_SLOT_BOUND;
+}
+
+static xlagpu_error *add_launch(planner *state, xlagpu_graph_body *body,
+                                const xlagpu_launch_thunk *launch) {
+  xlagpu_graph_node node = {.launch = launch};
+  for (uint32_t i = 0; i < launch->buffer_count; i++) {
+    node.is_bound |= is_bound(state, launch->buffers[i].slice);
+  }
+  state->plan->bound_node_count += node.is_bound;
+  return add_node(state, body, node);
+}
+
+static xlagpu_error *add_control_launch(planner *state, xlagpu_graph_body *body,
+                                        xlagpu_control_kernel kernel, uint64_t bytes,
+                                        const parameter *parameters, uint32_t count) {
+  const xlagpu_launch_thunk *launch =
+      xlagpu_control_launch(state->program, kernel, bytes, parameters, count);
+  state->plan->uses_control_kernels = true;
+  return launch ? add_launch(state, body, launch) : xlagpu_error_out_of_memory();
+}
+
+static xlagpu_error *add_table(planner *state, const xlagpu_loop_offset *offset,
+                               xlagpu_slice *out_table) {
+  xlagpu_graph_plan *plan = state->plan;
+  *out_table = (xlagpu_slice){.size = offset->table_size * sizeof *offset->table};
+  xlagpu_slot slot = {.kind = XLAGPU_SLOT_FIXED, .size = out_table->size};
+  XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, &out_table->allocation));
+  xlagpu_constant *tables =
+      xlagpu_arena_grow(&state->program->arena, plan->tables, plan->table_count, sizeof *tables);
+  if (!tables) return xlagpu_error_out_of_memory();
+  plan->tables = tables;
+  tables[plan->table_count++] = (xlagpu_constant){out_table->allocation, XLAGPU_NO_INDEX,
+                                                  "loop offsets", offset->table, out_table->size};
+  return NULL;
+}
+
+/* Fills in one side's parameters of xlagpu_copy, which start out as zeros. */
+static xlagpu_error *describe_place(planner *state, parameter buffer, parameter *out) {
+  const xlagpu_loop_offset *offset = buffer.buffer.slice.loop_offset;
+  out[0] = buffer;
+  if (!offset) return NULL;
+  out[0].buffer.slice.size += (uint64_t)offset->limit; /* All that it may touch. */
+  out[1] = reads(state->counters[offset->loop_depth]);
+  if (offset->table) {
+    xlagpu_slice table;
+    XLAGPU_RETURN_IF_ERROR(add_table(state, offset, &table));
+    out[2] = reads(table);
+  }
+  out[3] = value(offset->table ? 0 : (uint64_t)offset->start);
+  out[4] = value(offset->table ? 1 : (uint64_t)offset->stride);
+  out[5] = value(offset->table ? offset->table_size - 1 : (uint64_t)offset->limit);
+  return NULL;
+}
+
+static xlagpu_error *add_copy(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  xlagpu_slice to = step->copy.destination, from = step->copy.source;
+  parameter parameters[2 * PLACE_PARAMETERS + 1] = {[2 * PLACE_PARAMETERS] = value(to.size)};
+  XLAGPU_RETURN_IF_ERROR(describe_place(state, writes(to), parameters));
+  XLAGPU_RETURN_IF_ERROR(describe_place(state, reads(from), parameters + PLACE_PARAMETERS));
+  XLAGPU_RETURN_IF_ERROR(add_control_launch(state, body, XLAGPU_CONTROL_COPY, to.size, parameters,
+                                            2 * PLACE_PARAMETERS + 1));
+  body->nodes[body->count - 1].is_optional =
+      is_bound(state, to) && is_bound(state, from) && !to.loop_offset && !from.loop_offset;
+  return NULL;
+}
+
+static xlagpu_error *add_fill(planner *state, xlagpu_graph_body *body, xlagpu_slice to,
+                              parameter pattern) {
+  parameter parameters[] = {writes(to), value(to.size), pattern};
+  return add_control_launch(state, body, XLAGPU_CONTROL_FILL, to.size, parameters, 3);
+}
+
+static xlagpu_error *add_select(planner *state, xlagpu_graph_body *body, uint32_t handle_slot,
+                                xlagpu_slice index, uint32_t branch_count, int64_t only) {
+  parameter parameters[] = {sets(handle_slot), reads(index), value(index.size),
+                            value(branch_count - 1), value((uint64_t)only)};
+  return add_control_launch(state, body, XLAGPU_CONTROL_SELECT, 0, parameters, 5);
+}
+
+static xlagpu_error *start_conditional_node(planner *state, CUgraphConditionalNodeType type,
+                                            uint32_t body_count, xlagpu_graph_node *out_node) {
+  *out_node = (xlagpu_graph_node){
+      .type = type,
+      .body_count = body_count,
+      .bodies = XLAGPU_ARENA_NEW(&state->program->arena, xlagpu_graph_body, body_count)};
+  if (!out_node->bodies) return xlagpu_error_out_of_memory();
+  xlagpu_slot slot = {.kind = XLAGPU_SLOT_FIXED};
+  return xlagpu_program_add_slot(state->program, slot, &out_node->handle_slot);
+}
+
+static bool moves_with(xlagpu_slice slice, uint32_t loop_depth) {
+  return slice.loop_offset && slice.loop_offset->loop_depth == loop_depth;
+}
+
+static bool needs_counter(xlagpu_sequence steps, uint32_t depth) {
+  bool needed = false;
+  for (size_t i = 0; i < steps.count && !needed; i++) {
+    const xlagpu_thunk *step = &steps.thunks[i];
+    if (step->kind == XLAGPU_THUNK_COPY) {
+      needed = moves_with(step->copy.source, depth) || moves_with(step->copy.destination, depth);
+    } else if (step->kind == XLAGPU_THUNK_WHILE) {
+      needed = needs_counter(step->loop.condition, depth) || needs_counter(step->loop.body, depth);
+    } else if (step->kind == XLAGPU_THUNK_CONDITIONAL) {
+      for (uint32_t j = 0; j < step->conditional.branch_count; j++) {
+        needed |= needs_counter(step->conditional.branches[j], depth);
+      }
+    }
+  }
+  return needed;
+}
+
+static xlagpu_error *add_counter(planner *state, xlagpu_slice *out_counter) {
+  if (state->counter_slot == XLAGPU_NO_INDEX) {
+    xlagpu_slot slot = {.kind = XLAGPU_SLOT_TEMPORARY};
+    XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, &state->counter_slot));
+  }
+  xlagpu_slot *slot = &state->program->slots[state->counter_slot];
+  *out_counter = (xlagpu_slice){state->counter_slot, slot->size, sizeof(uint64_t), NULL};
+  slot->size += out_counter->size;
+  return NULL;
+}
+
+/* Decides whether the innermost loop goes on: once ahead of its node, and after every trip. */
+static xlagpu_error *add_loop_test(planner *state, xlagpu_graph_body *body,
+                                   const xlagpu_thunk *step, uint32_t handle_slot, bool is_first) {
+  xlagpu_slice counter = state->counters[state->loop_depth - 1];
+  if (counter.size) {
+    parameter parameters[] = {sets(handle_slot), writes(counter), value(is_first),
+                              value(step->loop.trip_count)};
+    XLAGPU_RETURN_IF_ERROR(add_control_launch(state, body, XLAGPU_CONTROL_COUNT, 0, parameters, 4));
+  }
+  if (step->loop.counted) return NULL;
+  XLAGPU_RETURN_IF_ERROR(add_steps(state, body, step->loop.condition));
+  return add_select(state, body, handle_slot, step->loop.predicate, 2, 0);
+}
+
+static xlagpu_error *add_while(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  xlagpu_graph_node node;
+  XLAGPU_RETURN_IF_ERROR(start_conditional_node(state, CU_GRAPH_COND_TYPE_WHILE, 1, &node));
+  uint32_t depth = state->loop_depth++;
+  state->counters[depth] = (xlagpu_slice){0};
+  if (step->loop.counted || needs_counter((xlagpu_sequence){1, step}, depth)) {
+    XLAGPU_RETURN_IF_ERROR(add_counter(state, &state->counters[depth]));
+  }
+  XLAGPU_RETURN_IF_ERROR(add_loop_test(state, body, step, node.handle_slot, true));
+  XLAGPU_RETURN_IF_ERROR(add_steps(state, node.bodies, step->loop.body));
+  XLAGPU_RETURN_IF_ERROR(add_loop_test(state, node.bodies, step, node.handle_slot, false));
+  state->loop_depth--;
+  return add_node(state, body, node);
+}
+
+static xlagpu_error *add_switch(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  uint32_t count = step->conditional.branch_count;
+  xlagpu_graph_node node;
+  XLAGPU_RETURN_IF_ERROR(start_conditional_node(state, CU_GRAPH_COND_TYPE_SWITCH, count, &node));
+  XLAGPU_RETURN_IF_ERROR(
+      add_select(state, body, node.handle_slot, step->conditional.index, count, ANY_BRANCH));
+  for (uint32_t i = 0; i < count; i++) {
+    XLAGPU_RETURN_IF_ERROR(add_steps(state, &node.bodies[i], step->conditional.branches[i]));
+  }
+  return add_node(state, body, node);
+}
+
+/* For drivers with no SWITCH node. All tests come first, since a branch may overwrite the index. */
+static xlagpu_error *add_ifs(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  uint32_t count = step->conditional.branch_count;
+  xlagpu_graph_node *nodes = XLAGPU_ARENA_NEW(&state->program->arena, xlagpu_graph_node, count);
+  if (!nodes) return xlagpu_error_out_of_memory();
+  for (uint32_t i = 0; i < count; i++) {
+    XLAGPU_RETURN_IF_ERROR(start_conditional_node(state, CU_GRAPH_COND_TYPE_IF, 1, &nodes[i]));
+    XLAGPU_RETURN_IF_ERROR(
+        add_select(state, body, nodes[i].handle_slot, step->conditional.index, count, i));
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    XLAGPU_RETURN_IF_ERROR(add_steps(state, nodes[i].bodies, step->conditional.branches[i]));
+    XLAGPU_RETURN_IF_ERROR(add_node(state, body, nodes[i]));
+  }
+  return NULL;
+}
+
+static xlagpu_error *add_step(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  const xlagpu_program *program = state->program;
+  switch (step->kind) {
+    case XLAGPU_THUNK_LAUNCH: return add_launch(state, body, &step->launch);
+    case XLAGPU_THUNK_COPY: return add_copy(state, body, step);
+    case XLAGPU_THUNK_FILL:
+      return add_fill(state, body, step->fill.destination,
+                      value((uint64_t)step->fill.pattern << 32 | step->fill.pattern));
+    case XLAGPU_THUNK_RNG_SEED:
+      return add_fill(state, body, step->rng_seed.destination,
+                      reads((xlagpu_slice){.allocation = program->seed_slot}));
+    case XLAGPU_THUNK_WHILE: return add_while(state, body, step);
+    case XLAGPU_THUNK_CONDITIONAL:
+      return program->device->info.driver_version >= XLAGPU_CUDA_SWITCH_VERSION
+                 ? add_switch(state, body, step)
+                 : add_ifs(state, body, step);
+  }
+  __builtin_unreachable();
+}
+
+static xlagpu_error *add_steps(planner *state, xlagpu_graph_body *body, xlagpu_sequence steps) {
+  for (size_t i = 0; i < steps.count; i++) {
+    XLAGPU_RETURN_IF_ERROR(add_step(state, body, &steps.thunks[i]));
+  }
+  return NULL;
+}
+
+xlagpu_error *xlagpu_graph_plan_create(xlagpu_program *program, xlagpu_sequence steps,
+                                       xlagpu_graph_plan *out_plan) {
+  planner state = {.program = program, .plan = out_plan, .counter_slot = XLAGPU_NO_INDEX};
+  *out_plan = (xlagpu_graph_plan){0};
+  XLAGPU_RETURN_IF_ERROR(add_steps(&state, &out_plan->root, steps));
+  return xlagpu_graph_add_edges(program, &out_plan->root);
+}

@@ -1,0 +1,9 @@
+#ifndef XLAGPU_CUDA_KERNELS_H
+#define XLAGPU_CUDA_KERNELS_H
+
+#include "runtime/program.h"
+
+/* Fills in the modules and functions of a planned program, and readies each for its launches. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_load_kernels(xlagpu_program *program);
+
+#endif
