@@ -1,0 +1,24 @@
+/* Replaces small loops, and runs of tiny kernels, with one generated kernel each. */
+#ifndef XLAGPU_CUDA_FUSION_FUSION_H
+#define XLAGPU_CUDA_FUSION_FUSION_H
+
+#include "runtime/program.h"
+
+typedef struct xlagpu_fusion {
+  /* A plan (see cuda/plan.h) with bit-identical results. */
+  xlagpu_sequence steps;
+  /* One module for all the generated kernels. NULL if nothing was fused. */
+  const char *ptx;
+  uint32_t kernel_count;
+  const char *const *kernel_names; /* Kernel i has the index first_kernel + i in `steps`. */
+  /* The launches that one run is sure to save, trip counts included. */
+  uint64_t saved_launches;
+  /* How many PTX instructions the driver must compile. */
+  uint64_t instruction_count;
+} xlagpu_fusion;
+
+/* Calls no driver function. All that it keeps is in the program's arena. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_fuse(xlagpu_program *program, xlagpu_sequence steps,
+                                         uint32_t first_kernel, xlagpu_fusion *out_fusion);
+
+#endif
