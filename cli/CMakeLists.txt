@@ -1,5 +1,5 @@
 pkg_check_modules(CLI_JSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(CLI_ZIP REQUIRED IMPORTED_TARGET minizip zlib)
+pkg_check_modules(CLI_ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(xlagpu_cli OBJECT array.c command_line.c device_choice.c message.c storage.c)
 target_link_libraries(xlagpu_cli PUBLIC xlagpu PkgConfig::CLI_JSON)
@@ -7,14 +7,11 @@ target_link_libraries(xlagpu_cli PUBLIC xlagpu PkgConfig::CLI_JSON)
 add_executable(xlagpu-run
   array_set.c benchmark.c compare.c element.c names.c npy.c output_folder.c preview.c
   random_array.c run.c run_options.c source.c source_folder.c source_safetensors.c source_zip.c
-  stored_array.c transpose.c)
-target_link_libraries(xlagpu-run PRIVATE xlagpu_cli PkgConfig::CLI_ZIP m)
+  stored_array.c transpose.c zip_directory.c)
+target_link_libraries(xlagpu-run PRIVATE xlagpu_cli PkgConfig::CLI_ZLIB m)
 
 add_executable(xlagpu-inspect inspect.c inspect_json.c inspect_text.c)
 target_link_libraries(xlagpu-inspect PRIVATE xlagpu_cli)
 
-# The commands open the emulator at run time.
-if(TARGET xlagpu_emulator)
-  add_dependencies(xlagpu-run xlagpu_emulator)
-  add_dependencies(xlagpu-inspect xlagpu_emulator)
-endif()
+# xlagpu-run opens the emulator at run time.
+add_dependencies(xlagpu-run xlagpu_emulator)

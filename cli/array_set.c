@@ -117,8 +117,7 @@ static bool read_arrays(array_set *set, const name_table *names, bool partial) {
     if (pairs.entries[i]) ok = read_array(set, pairs.entries[i], i);
   }
   if (ok && pairs.unused_count) {
-    print_message("ignoring %zu array%s in %s named after no %s: %s", pairs.unused_count,
-                  plural(pairs.unused_count), set->source.path, set->list.role,
+    print_message("ignoring names in %s that match no %s: %s", set->source.path, set->list.role,
                   pairs.unused_keys.text);
   }
   free(pairs.entries);

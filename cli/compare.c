@@ -23,15 +23,25 @@ static void note_mismatch(differences *found, size_t index, double distance) {
   }
 }
 
+static size_t block_length(size_t first, size_t count) {
+  return count - first < BLOCK ? count - first : BLOCK;
+}
+
 static differences compare_integers(const host_array *actual, const host_array *expected) {
   xlagpu_type type = actual->info->type;
   bool is_signed = element_format_of(type)->kind == KIND_SIGNED;
   differences found = {0};
-  for (size_t i = 0, count = host_array_element_count(actual); i < count; i++) {
-    uint64_t a = element_read_integer(type, actual->data, i);
-    uint64_t b = element_read_integer(type, expected->data, i);
-    bool less = is_signed ? (int64_t)a < (int64_t)b : a < b;
-    if (a != b) note_mismatch(&found, i, (double)(less ? b - a : a - b));
+  size_t count = host_array_element_count(actual);
+  uint64_t a[BLOCK], b[BLOCK];
+  for (size_t first = 0; first < count; first += BLOCK) {
+    size_t length = block_length(first, count);
+    element_read_integers(type, actual->data, first, length, a);
+    element_read_integers(type, expected->data, first, length, b);
+    for (size_t i = 0; i < length; i++) {
+      if (a[i] == b[i]) continue;
+      bool less = is_signed ? (int64_t)a[i] < (int64_t)b[i] : a[i] < b[i];
+      note_mismatch(&found, first + i, (double)(less ? b[i] - a[i] : a[i] - b[i]));
+    }
   }
   return found;
 }
@@ -42,7 +52,7 @@ static size_t parts_of(const host_array *array) {
 
 /* Decodes the block that starts at element `first` of `count`, and gives its length. */
 static size_t read_block(const host_array *array, size_t first, size_t count, double *out_values) {
-  size_t length = count - first < BLOCK ? count - first : BLOCK;
+  size_t length = block_length(first, count);
   size_t parts = parts_of(array);
   element_read_floats(array->info->type, array->data, first * parts, length * parts, out_values);
   return length;
@@ -72,8 +82,8 @@ static double typical_magnitude(const host_array *array) {
 
 /* 0 where both are NaN or the same infinity; infinite where only one is. */
 static double distance_between(double a, double b) {
-  if (a == b || (isnan(a) && isnan(b))) return 0;
-  return isnan(a - b) ? INFINITY : fabs(a - b);
+  if (!isnan(a - b)) return fabs(a - b);
+  return a == b || (isnan(a) && isnan(b)) ? 0 : INFINITY;
 }
 
 static differences compare_floats(const host_array *actual, const host_array *expected,

@@ -7,8 +7,6 @@
 
 #include "storage.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "array files are read in place");
-
 static const element_format formats[] = {
     [XLAGPU_PRED] = {.npy = "b1", "BOOL", KIND_BOOL},
     [XLAGPU_S1] = {.npy = "V1", NULL, KIND_SIGNED},
@@ -65,12 +63,26 @@ xlagpu_type element_type_from_safetensors(const char *spelling) {
   return 0;
 }
 
-uint64_t element_read_integer(xlagpu_type type, const unsigned char *data, size_t index) {
+static inline void widen(const unsigned char *data, size_t size, size_t count,
+                         uint64_t *restrict out_values) {
+  for (size_t i = 0; i < count; i++) out_values[i] = read_little_endian(data + i * size, size);
+}
+
+void element_read_integers(xlagpu_type type, const unsigned char *data, size_t first, size_t count,
+                           uint64_t *out_values) {
   size_t size = xlagpu_type_size(type);
-  unsigned spare_bits = 64 - xlagpu_type_bits(type);
-  uint64_t value = read_little_endian(data + index * size, size) << spare_bits;
-  return formats[type].kind == KIND_SIGNED ? (uint64_t)((int64_t)value >> spare_bits)
-                                           : value >> spare_bits;
+  /* A constant size turns each read into one move. */
+  switch (size) {
+    case 1: widen(data + first * size, 1, count, out_values); break;
+    case 2: widen(data + first * size, 2, count, out_values); break;
+    case 4: widen(data + first * size, 4, count, out_values); break;
+    default: widen(data + first * size, 8, count, out_values); break;
+  }
+  uint64_t top_bit = UINT64_C(1) << (xlagpu_type_bits(type) - 1);
+  uint64_t sign = formats[type].kind == KIND_SIGNED ? top_bit : 0;
+  for (size_t i = 0; i < count; i++) {
+    out_values[i] = ((out_values[i] & (2 * top_bit - 1)) ^ sign) - sign;
+  }
 }
 
 static double power_of_two(int exponent) {
@@ -111,6 +123,13 @@ void element_read_floats(xlagpu_type type, const unsigned char *data, size_t fir
       memcpy(&value, data + (first + i) * sizeof value, sizeof value);
       out_values[i] = value;
     }
+  } else if (type == XLAGPU_BF16) {
+    for (size_t i = 0; i < count; i++) {
+      uint32_t bits = (uint32_t)read_little_endian(data + (first + i) * 2, 2) << 16;
+      float value;
+      memcpy(&value, &bits, sizeof value);
+      out_values[i] = value;
+    }
   } else {
     size_t size = xlagpu_type_size(type);
     for (size_t i = 0; i < count; i++) {
@@ -128,10 +147,11 @@ element_text element_to_text(xlagpu_type type, const unsigned char *data, size_t
   element_kind kind = formats[type].kind;
   if (kind == KIND_BOOL) {
     snprintf(text, sizeof result, "%s", data[index] ? "true" : "false");
-  } else if (kind == KIND_SIGNED) {
-    snprintf(text, sizeof result, "%" PRId64, (int64_t)element_read_integer(type, data, index));
-  } else if (kind == KIND_UNSIGNED) {
-    snprintf(text, sizeof result, "%" PRIu64, element_read_integer(type, data, index));
+  } else if (kind < KIND_FLOAT) {
+    uint64_t value = 0;
+    element_read_integers(type, data, index, 1, &value);
+    bool negative = kind == KIND_SIGNED && value >> 63;
+    snprintf(text, sizeof result, "%s%" PRIu64, negative ? "-" : "", negative ? -value : value);
   } else {
     size_t parts = kind == KIND_COMPLEX ? 2 : 1;
     size_t part_size = xlagpu_type_size(type) / parts;

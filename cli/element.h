@@ -38,8 +38,10 @@ const element_format *element_format_of(xlagpu_type type);
 xlagpu_type element_type_from_npy(const char *spelling);
 xlagpu_type element_type_from_safetensors(const char *spelling);
 
-/* Sign-extended for signed types. `data` needs no alignment, here or below. */
-uint64_t element_read_integer(xlagpu_type type, const unsigned char *data, size_t index);
+/* Decodes `count` integers from `first`, sign-extending signed ones. `data` needs no alignment,
+ * here or below. */
+void element_read_integers(xlagpu_type type, const unsigned char *data, size_t first, size_t count,
+                           uint64_t *out_values);
 
 /* Decodes `count` floats from `first`. A complex number counts as two. */
 void element_read_floats(xlagpu_type type, const unsigned char *data, size_t first, size_t count,

@@ -81,6 +81,8 @@ bool output_folder_check(const char *path, size_t output_count, const array_sour
 
 /* ---- Writing. Files are staged in a hidden subfolder, then renamed into place. ---- */
 
+enum { WRITE_STEP = 4 << 20 }; /* Short enough for an interrupt to act at once. */
+
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 static volatile sig_atomic_t caught_signal;
 
@@ -98,9 +100,8 @@ static void replace_handlers(sighandler_t old_handler, sighandler_t new_handler)
 }
 
 static bool write_bytes(int file, const unsigned char *bytes, size_t size) {
-  enum { STEP = 16 << 20 }; /* Short enough for an interrupt to act at once. */
   for (size_t done = 0; done < size;) {
-    ssize_t length = write(file, bytes + done, size - done < STEP ? size - done : STEP);
+    ssize_t length = write(file, bytes + done, size - done < WRITE_STEP ? size - done : WRITE_STEP);
     if (caught_signal) errno = EINTR;
     if (length < 0 || caught_signal) return false;
     done += length;
@@ -112,6 +113,10 @@ static bool stage_array(int staging, size_t index, const host_array *array) {
   int file = openat(staging, numbered(index, "new").text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   if (file < 0) return false;
   storage header = npy_make_header(array);
+  /* Only a hint: where it works, writing a large file is several times faster. */
+  if (host_array_size(array) > WRITE_STEP) {
+    (void)fallocate(file, 0, 0, (off_t)(header.size + host_array_size(array)));
+  }
   bool ok = write_bytes(file, header.bytes, header.size) &&
             write_bytes(file, array->data, host_array_size(array));
   storage_release(&header);

@@ -46,12 +46,6 @@ static bool open_file(array_source *source, const char *path) {
   return true;
 }
 
-/* A zip archive starts with a member or, if it has none, with its end record. */
-static bool is_zip(const storage *contents) {
-  return contents->size >= 4 &&
-         (!memcmp(contents->bytes, "PK\3\4", 4) || !memcmp(contents->bytes, "PK\5\6", 4));
-}
-
 static int compare_entries(const void *left, const void *right) {
   return strverscmp(((const source_entry *)left)->label, ((const source_entry *)right)->label);
 }
@@ -70,7 +64,7 @@ bool source_open(array_source *source, const char *path, const name_table *names
   if (!open_file(source, path)) return false;
   const storage *contents = &source->contents;
   if (npy_has_magic(contents)) return list_lone_array(source);
-  if (is_zip(contents)) return source_list_zip(source, "");
+  if (zip_has_magic(contents)) return source_list_zip(source, "");
   if (contents->size > 8 && contents->bytes[8] == '{') return source_list_safetensors(source);
   if (!contents->size) return FAIL("%s is empty", path);
   return FAIL("%s is not a .npy, .npz or .safetensors file", path);
@@ -78,7 +72,7 @@ bool source_open(array_source *source, const char *path, const name_table *names
 
 bool source_open_samples(array_source *source, const char *path, const char *folder) {
   if (!open_file(source, path)) return false;
-  if (is_zip(&source->contents)) return source_list_zip(source, folder);
+  if (zip_has_magic(&source->contents)) return source_list_zip(source, folder);
   return FAIL("%s is not an export, so it has no samples", path);
 }
 
@@ -88,7 +82,6 @@ void source_close(array_source *source) {
     free(source->entries[i].label);
   }
   free(source->entries);
-  if (source->zip) unzClose(source->zip);
   json_decref(source->header);
   storage_release(&source->contents);
 }

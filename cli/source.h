@@ -2,10 +2,9 @@
 #ifndef CLI_SOURCE_H
 #define CLI_SOURCE_H
 
-#include <unzip.h>
-
 #include "names.h"
 #include "stored_array.h"
+#include "zip_directory.h"
 
 typedef struct file_identity {
   dev_t device;
@@ -17,7 +16,7 @@ typedef struct source_entry {
   char *label; /* For messages. In a folder, the file's path. */
   union {
     file_identity file; /* In a folder, once it has been read. */
-    unz64_file_pos member;
+    zip_member member;
     json_t *tensor;
   };
 } source_entry;
@@ -38,7 +37,6 @@ struct array_source {
   size_t entry_capacity;
 
   storage contents;
-  unzFile zip;
   json_t *header;
 };
 

@@ -2,6 +2,7 @@
 #ifndef CLI_STORAGE_H
 #define CLI_STORAGE_H
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "message.h"
@@ -27,9 +28,11 @@ bool storage_open_file(const char *path, storage *out_contents, struct stat *out
 
 void storage_release(storage *contents);
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "array files are read in place");
+
 static inline uint64_t read_little_endian(const unsigned char *bytes, size_t size) {
   uint64_t value = 0;
-  while (size--) value = value << 8 | bytes[size];
+  memcpy(&value, bytes, size);
   return value;
 }
 

@@ -54,8 +54,7 @@ static void replace_data(host_array *array, storage replacement) {
 static inline void reverse_words(unsigned char *restrict to, const unsigned char *restrict from,
                                  size_t size, size_t word_size) {
   for (size_t word = 0; word < size; word += word_size) {
-    uint64_t value = 0;
-    memcpy(&value, from + word, word_size);
+    uint64_t value = read_little_endian(from + word, word_size);
     value = __builtin_bswap64(value) >> (64 - 8 * word_size);
     memcpy(to + word, &value, word_size);
   }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { TILE = 32 };
+enum { TILE = 64, LARGEST_ELEMENT = 16 };
 
 /* The first and last axes of an array, for one position on the axes between them. */
 typedef struct plane {
@@ -11,20 +11,25 @@ typedef struct plane {
   size_t count; /* Positions on the other axes. */
 } plane;
 
-/* Goes tile by tile, so that the lines of both arrays stay in the cache. */
+/* Goes through a small tile, so that both arrays are touched in runs of whole cache lines. */
 static inline void copy_plane(unsigned char *restrict to, const unsigned char *restrict from,
                               plane shape, size_t size) {
+  unsigned char tile[TILE * TILE * LARGEST_ELEMENT];
   size_t row_stride = shape.count * shape.columns;
   size_t column_stride = shape.count * shape.rows;
   for (size_t top = 0; top < shape.rows; top += TILE) {
     size_t bottom = top + TILE < shape.rows ? top + TILE : shape.rows;
     for (size_t left = 0; left < shape.columns; left += TILE) {
       size_t right = left + TILE < shape.columns ? left + TILE : shape.columns;
-      for (size_t row = top; row < bottom; row++) {
-        for (size_t column = left; column < right; column++) {
-          memcpy(to + (row * row_stride + column) * size,
+      for (size_t column = left; column < right; column++) {
+        for (size_t row = top; row < bottom; row++) {
+          memcpy(tile + ((row - top) * TILE + column - left) * size,
                  from + (column * column_stride + row) * size, size);
         }
+      }
+      for (size_t row = top; row < bottom; row++) {
+        memcpy(to + (row * row_stride + left) * size, tile + (row - top) * TILE * size,
+               (right - left) * size);
       }
     }
   }
@@ -50,7 +55,7 @@ void fortran_to_c_order(unsigned char *to, const unsigned char *from, size_t ele
       case 2: copy_plane(plane_to, plane_from, shape, 2); break;
       case 4: copy_plane(plane_to, plane_from, shape, 4); break;
       case 8: copy_plane(plane_to, plane_from, shape, 8); break;
-      default: copy_plane(plane_to, plane_from, shape, 16); break;
+      default: copy_plane(plane_to, plane_from, shape, LARGEST_ELEMENT); break;
     }
   }
 }

@@ -1,5 +1,6 @@
 """Running the built commands on the fixtures."""
 
+import io
 import json
 import os
 import subprocess
@@ -55,10 +56,8 @@ def dtype_of(name):
 
 def load(path, type_name):
     """Unlike numpy.load, this reads the types of ml_dtypes."""
-    contents = path.read_bytes()
-    if type_name == "float8_e5m2":
-        return np.frombuffer(contents.partition(b"\n")[2], ml_dtypes.float8_e5m2)
-    return np.load(path).view(dtype_of(type_name))
+    contents = path.read_bytes().replace(b"'<f1'", b"'<V1'", 1)
+    return np.load(io.BytesIO(contents)).view(dtype_of(type_name))
 
 
 def load_folder(folder, infos):

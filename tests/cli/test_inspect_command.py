@@ -32,7 +32,7 @@ def test_signature_and_needs():
     [
         ("donation", "may overwrite input 0", {"alias": "may", "aliased_input": 0}),
         ("must_alias", ", overwrites input 0", {"alias": "must", "aliased_input": 0}),
-        ("layouts", "minor to major [1,2,0]", {"minor_to_major": [1, 2, 0]}),
+        ("layouts", "minor to major [0,2,1]", {"minor_to_major": [0, 2, 1]}),
         ("layouts", "packed in 4 bits", {"host_size": 96}),
         ("dynamic_shape", "float32[3,<=8]", {"is_dynamic": [False, True], "dimensions": [3, 8]}),
         ("scan", "1.5 KiB", {"device_size": 256}),

@@ -146,6 +146,17 @@ def test_npz(save, keys, tmp_path):
     assert_gives_expected("saxpy", tmp_path / "in.npz", tmp_path)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("threshold", [10, 200])
+def test_npz_in_the_zip64_form_of_large_files(save, threshold, monkeypatch, tmp_path):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", threshold)
+    save(tmp_path / "in.npz", *SAXPY)
+    with zipfile.ZipFile(tmp_path / "in.npz", "a") as archive:
+        archive.comment = b"a comment follows the end record"
+    assert b"PK\6\6" in (tmp_path / "in.npz").read_bytes()
+    assert_gives_expected("saxpy", tmp_path / "in.npz", tmp_path)
+
+
 def test_npz_of_every_type(tmp_path):
     np.savez(tmp_path / "in.npz", *ALL_TYPES)
     assert_gives_expected("all_types", tmp_path / "in.npz", tmp_path)

@@ -67,7 +67,7 @@ def test_empty_and_repeated_names_go_by_number(tmp_path):
 @pytest.mark.parametrize("extra", ["unused", "w"])
 def test_extra_array_is_ignored_aloud(extra, tmp_path):
     message = assert_accepted(NAMES, [*NAMES, extra], tmp_path).stderr
-    assert "ignoring 1 array" in message
+    assert "ignoring names" in message
     assert message.endswith(f": {extra}\n")
 
 

@@ -1,0 +1,93 @@
+#include "zip_directory.h"
+
+typedef struct record_kind {
+  const char *magic;
+  size_t size; /* Before any parts of varying length. */
+} record_kind;
+
+/* The records of PKWARE's APPNOTE, section 4.3, which also gives the offsets below. */
+static const record_kind local_header = {"PK\3\4", 30};
+static const record_kind directory_entry = {"PK\1\2", 46};
+static const record_kind end_record = {"PK\5\6", 22};
+static const record_kind zip64_end_record = {"PK\6\6", 56};
+static const record_kind zip64_locator = {"PK\6\7", 20};
+
+static bool holds(const storage *archive, uint64_t offset, uint64_t size) {
+  return offset <= archive->size && size <= archive->size - offset;
+}
+
+static const unsigned char *record_at(const storage *archive, uint64_t offset, record_kind kind) {
+  bool found = holds(archive, offset, kind.size) && !memcmp(archive->bytes + offset, kind.magic, 4);
+  return found ? archive->bytes + offset : NULL;
+}
+
+bool zip_has_magic(const storage *contents) {
+  return record_at(contents, 0, local_header) || record_at(contents, 0, end_record);
+}
+
+bool zip_directory_open(zip_directory *directory, const storage *archive) {
+  /* A comment of up to 65,535 bytes may follow the end record. */
+  const unsigned char *end = NULL;
+  for (size_t comment = 0; !end && comment <= UINT16_MAX; comment++) {
+    end = record_at(archive, archive->size - end_record.size - comment, end_record);
+  }
+  if (!end) return false;
+  uint64_t size = read_little_endian(end + 12, 4);
+  uint64_t offset = read_little_endian(end + 16, 4);
+
+  const unsigned char *locator =
+      record_at(archive, end - archive->bytes - zip64_locator.size, zip64_locator);
+  if (locator) {
+    end = record_at(archive, read_little_endian(locator + 8, 8), zip64_end_record);
+    if (!end) return false;
+    size = read_little_endian(end + 40, 8);
+    offset = read_little_endian(end + 48, 8);
+  }
+  *directory = (zip_directory){archive, offset, offset + size};
+  return holds(archive, offset, size);
+}
+
+/* The extra field with id 1 holds, in order, those of the three values that are all ones. */
+static void read_zip64_values(const unsigned char *extra, size_t size, uint64_t *values[3]) {
+  for (size_t at = 0; at + 4 <= size;) {
+    bool is_zip64 = read_little_endian(extra + at, 2) == 1;
+    size_t end = at + 4 + read_little_endian(extra + at + 2, 2);
+    at += 4;
+    for (int i = 0; is_zip64 && i < 3; i++) {
+      if (*values[i] != UINT32_MAX || at + 8 > end || end > size) continue;
+      *values[i] = read_little_endian(extra + at, 8);
+      at += 8;
+    }
+    at = end;
+  }
+}
+
+bool zip_directory_read(zip_directory *directory, zip_member *out_member) {
+  const storage *archive = directory->archive;
+  const unsigned char *entry = record_at(archive, directory->next, directory_entry);
+  if (!entry) return false;
+  zip_member member = {.name = (const char *)entry + directory_entry.size,
+                       .name_length = read_little_endian(entry + 28, 2),
+                       .stored_size = read_little_endian(entry + 20, 4),
+                       .size = read_little_endian(entry + 24, 4),
+                       .checksum = read_little_endian(entry + 16, 4),
+                       .method = read_little_endian(entry + 10, 2),
+                       .encrypted = entry[8] & 1};
+  size_t extra_size = read_little_endian(entry + 30, 2);
+  size_t comment_size = read_little_endian(entry + 32, 2);
+  directory->next += directory_entry.size + member.name_length + extra_size + comment_size;
+  if (directory->next > directory->end) return false;
+
+  uint64_t offset = read_little_endian(entry + 42, 4);
+  read_zip64_values(entry + directory_entry.size + member.name_length, extra_size,
+                    (uint64_t *[]){&member.size, &member.stored_size, &offset});
+  const unsigned char *local = record_at(archive, offset, local_header);
+  if (!local) return false;
+  /* The local header repeats the name, and has extra fields of its own. */
+  offset +=
+      local_header.size + read_little_endian(local + 26, 2) + read_little_endian(local + 28, 2);
+  if (!holds(archive, offset, member.stored_size)) return false;
+  member.data = archive->bytes + offset;
+  *out_member = member;
+  return true;
+}
