@@ -34,6 +34,8 @@ typedef struct device_memory {
 
 static void destroy_memory(void *object) {
   device_memory *memory = object;
+  /* A run may still use it. An error stays with the context, for the next call to report. */
+  xlagpu_error_destroy(xlagpu_device_synchronize(memory->device, NULL));
   xlagpu_device_free(memory->device, memory->buffer);
   free(memory);
 }

@@ -54,16 +54,18 @@ static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *handle) {
                        list_of(describe_array, found->outputs, found->output_count));
 }
 
-static PyObject *unsupported(PyObject *Py_UNUSED(module), PyObject *handle) {
+static PyObject *requirements(PyObject *Py_UNUSED(module), PyObject *handle) {
   const xlagpu_executable *executable = PyCapsule_GetPointer(handle, EXECUTABLE_HANDLE);
   if (!executable) return NULL;
   const xlagpu_requirements *needs = xlagpu_executable_requirements(executable);
-  return list_of(describe_text, (const void *)needs->unsupported, needs->unsupported_count);
+  return Py_BuildValue(
+      "iN", needs->compute_capability,
+      list_of(describe_text, (const void *)needs->unsupported, needs->unsupported_count));
 }
 
 PyMethodDef xlagpu_python_executable_functions[] = {
     {"load", load, METH_VARARGS, NULL},
     {"signature", signature, METH_O, NULL},
-    {"unsupported", unsupported, METH_O, NULL},
+    {"requirements", requirements, METH_O, NULL},
     {0},
 };

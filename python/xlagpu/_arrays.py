@@ -1,6 +1,7 @@
 """The arrays of a signature, and the conversion of what users pass to fit them."""
 
 import dataclasses
+import functools
 import sys
 from typing import Any
 
@@ -14,8 +15,7 @@ _MAY_ALIAS, _MUST_ALIAS = 1, 2
 
 # Unless 64 bits are turned on, JAX narrows these as they enter a function.
 _NARROWED = {"float64": "float32", "complex128": "complex64", "int64": "int32", "uint64": "uint32"}
-# A Python scalar may become any type of its own kind or a later one.
-_KINDS = ("bool", "int", "float", "complex")
+_SCALAR_TYPES = (bool, int, float, complex)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,37 +73,58 @@ def array_info(fields: "_native.ArrayFields", default_name: str) -> ArrayInfo:
 def without_key_type(value: Any) -> Any:
     """An executable takes and gives a typed PRNG key as its uint32 words."""
     jax = sys.modules.get("jax")  # Without JAX loaded, nobody holds such a key.
-    if jax and isinstance(value, jax.Array) and jax.dtypes.issubdtype(value, jax.dtypes.prng_key):
-        return jax.random.key_data(value)
-    return value
+    if not jax or not isinstance(value, jax.Array):
+        return value
+    is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return jax.random.key_data(value) if is_key else value
 
 
 def to_host_array(value: Any, info: ArrayInfo) -> NDArray[Any]:
     """Return `value` as a dense array that fits `info`, converted only as JAX would."""
-    is_scalar = type(value) in (bool, int, float, complex)
+    is_scalar = type(value) in _SCALAR_TYPES
     array = np.asarray(value if is_scalar else without_key_type(value))
+    if array.dtype.type is np.void and _is_saved_as(info.dtype, array.dtype):
+        array = array.view(info.dtype)
     if is_scalar:
-        convertible = _KINDS.index(type(value).__name__) <= _kind_index(info.dtype)
+        convertible = type(value) in _scalar_types_for(info.dtype)
     else:
-        if array.dtype.type is np.void and array.dtype.itemsize == info.dtype.itemsize:
-            # np.save and np.load turn the types of ml_dtypes into plain bytes.
-            array = array.view(info.dtype) if info.dtype.isbuiltin == 2 else array
-        convertible = info.dtype.name in (array.dtype.name, _NARROWED.get(array.dtype.name))
-    if not convertible or not _shape_fits(array.shape, info):
-        found = type_text(array.dtype, array.shape)
-        found = type(value).__name__ if is_scalar or array.dtype == object else found
+        convertible = _converts(array.dtype, info.dtype)
+    if not convertible or not (array.shape == info.shape or _shape_fits(array.shape, info)):
+        is_array = not is_scalar and array.dtype != object
+        found = type_text(array.dtype, array.shape) if is_array else type(value).__name__
         raise TypeError(f"{info.name} must be {info.type_text()}, not {found}")
-    if "int" in info.dtype.name and array.dtype != info.dtype and array.size:
-        limits = ml_dtypes.iinfo(info.dtype)
-        for extreme in (int(array.min()), int(array.max())):
-            if not limits.min <= extreme <= limits.max:
+    if array.dtype != info.dtype and array.size and (limits := _integer_range(info.dtype)):
+        for extreme in (value,) if is_scalar else (array.min(), array.max()):
+            if int(extreme) not in limits:
                 raise OverflowError(f"{info.name} holds {extreme}, which is no {info.dtype}")
-    # The view gives the very dtype object that the extension compares with.
+    # The view has the very dtype object that the extension compares with.
     return array.astype(info.dtype, order="C", copy=False).view(info.dtype)
 
 
-def _kind_index(dtype: np.dtype[Any]) -> int:
-    return next(index for index, kind in enumerate(_KINDS) if kind in dtype.name)
+def _is_saved_as(dtype: np.dtype[Any], saved: np.dtype[Any]) -> bool:
+    """np.save and np.load turn the types of ml_dtypes into plain bytes."""
+    return hasattr(ml_dtypes, dtype.name) and saved == np.dtype(f"V{dtype.itemsize}")
+
+
+# These three are cached because a dtype works out its name anew each time.
+@functools.cache
+def _converts(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    return target.name in (source.name, _NARROWED.get(source.name))
+
+
+@functools.cache
+def _scalar_types_for(dtype: np.dtype[Any]) -> tuple[type, ...]:
+    """A Python scalar may become any type of its own kind or a wider one."""
+    last = next(i for i, kind in enumerate(_SCALAR_TYPES) if kind.__name__ in dtype.name)
+    return _SCALAR_TYPES[: last + 1]
+
+
+@functools.cache
+def _integer_range(dtype: np.dtype[Any]) -> range | None:
+    if "int" not in dtype.name:
+        return None
+    limits = ml_dtypes.iinfo(dtype)
+    return range(limits.min, limits.max + 1)
 
 
 def _shape_fits(shape: tuple[int, ...], info: ArrayInfo) -> bool:

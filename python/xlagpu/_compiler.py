@@ -88,6 +88,12 @@ def device_for(target: Target | None) -> Any:
         ) from None
 
 
+def sharding_on(device: Any) -> Any:
+    if hasattr(jax.sharding, "make_single_device_sharding"):  # From JAX 0.12, the only way.
+        return jax.sharding.make_single_device_sharding(device)
+    return jax.sharding.SingleDeviceSharding(device)
+
+
 def lower(traced: Any) -> Any:
     """Lower `jax.jit(...).trace(...)` for CUDA, with closed-over arrays as constants."""
     # JAX 0.12 would make them hidden arguments, and keep their values to itself.

@@ -1,12 +1,15 @@
 """Devices, the arrays that live on them, and their exchange through DLPack."""
 
 import collections
+import ctypes
 import dataclasses
 import functools
 import logging
 import os
 import re
+import shutil
 import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,8 @@ from numpy.typing import NDArray
 from xlagpu import _native
 from xlagpu._arrays import ArrayInfo, dense_strides, type_text
 from xlagpu._errors import Error
+
+_EMULATOR_CAPABILITY = 90  # Unless told otherwise; it runs the code of older GPUs too.
 
 # DLPack's device types. The emulator gets one that no framework takes for memory it can read.
 _CUDA, _EXTENSION_DEVICE, _CUDA_MANAGED = 2, 12, 13
@@ -53,18 +58,35 @@ class Device:
 _open_lock = threading.Lock()
 
 
-def open_device(name: str, driver: str | os.PathLike[str] | None) -> Device:
+def open_device(name: str, driver: str | os.PathLike[str] | None, capability: int) -> Device:
     """Models share each device, so that they can pass arrays to each other."""
     if not re.fullmatch(r"auto|emulator|cuda(:[0-9]{1,6})?", name):
         raise ValueError(f'device must be "auto", "cuda", "cuda:N" or "emulator", not {name!r}')
     if driver and name == "emulator":
         raise ValueError('device="emulator" takes no driver')
     with _open_lock:
-        if name == "emulator":
-            return _open_emulator()
-        if name == "auto" and not driver:
-            return _open_any()
-        return _open_gpu(int(name.partition(":")[2] or 0), os.fsencode(driver or ""))
+        if driver or name.startswith("cuda") or (name == "auto" and _has_gpu()):
+            return _open_gpu(int(name.partition(":")[2] or 0), os.fsencode(driver or ""))
+        if capability > _EMULATOR_CAPABILITY and not os.environ.get("XLAGPU_EMULATOR_CAPABILITY"):
+            return _open_newer_emulator(capability)
+        return _open_emulator()
+
+
+@functools.cache
+def _open_gpu(ordinal: int, driver: bytes) -> Device:
+    return Device(f"cuda:{ordinal}", _native.open_device(driver, ordinal), (_CUDA, ordinal))
+
+
+@functools.cache
+def _has_gpu() -> bool:
+    try:
+        _open_gpu(0, b"")
+    except Error as error:
+        if error.status != "UNAVAILABLE":
+            raise
+        logging.getLogger("xlagpu").warning("xlagpu: no GPU, so using the emulator (%s)", error)
+        return False
+    return True
 
 
 @functools.cache
@@ -74,19 +96,13 @@ def _open_emulator() -> Device:
 
 
 @functools.cache
-def _open_gpu(ordinal: int, driver: bytes) -> Device:
-    return Device(f"cuda:{ordinal}", _native.open_device(driver, ordinal), (_CUDA, ordinal))
-
-
-@functools.cache
-def _open_any() -> Device:
-    try:
-        return _open_gpu(0, b"")
-    except Error as error:
-        if error.status != "UNAVAILABLE":
-            raise
-        logging.getLogger("xlagpu").warning("xlagpu: no GPU, so using the emulator (%s)", error)
-    return _open_emulator()
+def _open_newer_emulator(capability: int) -> Device:
+    """A loaded emulator is one GPU for good, so another architecture needs another copy."""
+    copy = f"/proc/self/fd/{os.memfd_create('xlagpu-emulator')}"
+    shutil.copyfile(Path(_native.__file__).parent / "lib" / _native.EMULATOR, copy)
+    ctypes.CDLL(copy).xlagpu_emulator_set_capability(capability)
+    handle = _native.open_device(copy.encode(), 0)
+    return Device(f"emulator:sm_{capability}", handle, (_EXTENSION_DEVICE, capability))
 
 
 def dlpack_type(info: ArrayInfo) -> tuple[int, int, int]:
@@ -139,7 +155,7 @@ class Slot:
         info = self.info
         kind, ordinal = map(int, array.__dlpack_device__())
         if (_CUDA if kind == _CUDA_MANAGED else kind, ordinal) != self.device.dlpack:
-            place = "the emulator" if kind == _EXTENSION_DEVICE else f"cuda:{ordinal}"
+            place = "an emulator" if kind == _EXTENSION_DEVICE else f"cuda:{ordinal}"
             raise TypeError(f"{info.name} is on {place}, but the model is on {self.device.name}")
         try:
             capsule = array.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 1))

@@ -50,7 +50,7 @@ def export(
     Raises:
         ExportError: xlagpu could not run the result. `path` is then left as it was.
     """
-    device = None if target is None else find_target(target)
+    gpu = None if target is None else find_target(target)
     static = _as_set(static_argnums) | _as_set(static_argnames)
     donated = _as_set(donate_argnums) | _as_set(donate_argnames)
     example = Example(function, example_args, kwargs or {}, static, donated)
@@ -58,12 +58,10 @@ def export(
         raise ValueError("samples=True needs arrays as example arguments, not ShapeDtypeStructs")
     options = {**example.compiler_options, **(compiler_options or {})}
     with _replacing(Path(path)) as draft:
-        # Before tracing, which would start JAX without its CUDA plugin.
-        _compiler.device_for(device)
-        lowered = example.lower()
+        lowered = example.lower(_compiler.device_for(gpu))
         manifest = example.manifest(lowered)
 
-        executable = _write_runnable(draft, manifest, lowered.compiler_ir(), device, options)
+        executable = _write_runnable(draft, manifest, lowered.compiler_ir(), gpu, options)
         if samples:
             _, inputs, outputs = read_signature(executable)
             with zipfile.ZipFile(draft, "a") as archive:
@@ -107,7 +105,7 @@ def _load_draft(path: Path, name: str) -> "_native.Executable":
     except Error as error:
         reason = str(error).removeprefix(f"{path}: ")
         raise ExportError(f"xlagpu cannot load {name}: {reason}", error.status) from None
-    if unsupported := _native.unsupported(executable):
+    if unsupported := _native.requirements(executable)[1]:
         message = f"xlagpu cannot run what XLA chose for {name}: {'; '.join(unsupported)}"
         raise ExportError(message, "UNIMPLEMENTED")
     return executable
@@ -156,7 +154,9 @@ def _write_arrays(
     archive: zipfile.ZipFile, folder: str, values: list[Any], infos: tuple[ArrayInfo, ...]
 ) -> None:
     for index, (value, info) in enumerate(zip(values, infos, strict=True)):
-        array = to_host_array(value, info)
+        # The gradient of an integer holds no data; XLA stands bools in for it.
+        is_void = getattr(value, "dtype", None) == jax.dtypes.float0
+        array = np.zeros(info.shape, info.dtype) if is_void else to_host_array(value, info)
         member = _member(f"{folder}/{index}.npy")
         member.file_size = array.nbytes  # From which zipfile decides on zip64.
         with archive.open(member, "w") as file:

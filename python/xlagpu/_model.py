@@ -36,7 +36,8 @@ def load(
         driver: The CUDA Driver API library to open in place of libcuda.so.1.
     """
     executable = _native.load(os.fsencode(path), os.fsencode(ptx or ""), False)
-    return Model(executable, _read_structure(path), open_device(device, driver), graphs)
+    capability, _ = _native.requirements(executable)
+    return Model(executable, _read_structure(path), open_device(device, driver, capability), graphs)
 
 
 def _read_structure(path: PathLike) -> Any:

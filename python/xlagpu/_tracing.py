@@ -11,6 +11,11 @@ import jax
 from xlagpu import _compiler, _trees
 from xlagpu._errors import ExportError
 
+_MUTABLE_ARRAY = (
+    "the function uses a mutable array (jax.Ref) from outside: pass a plain array in, and return "
+    "its new value"
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Argument:
@@ -43,7 +48,7 @@ class Example:
         self.name = _function_name(function)
         self.arguments = _arguments(function, args, kwargs, static, donated)
 
-    def _jit(self, *, donate: bool) -> Any:
+    def _jit(self, *, donate: bool, **options: Any) -> Any:
         # A new function, so that JAX traces it with what it closes over now.
         @functools.wraps(self.function, updated=())
         def fresh(*args: Any, **kwargs: Any) -> Any:
@@ -59,20 +64,25 @@ class Example:
             static_argnames=[place for place in static if isinstance(place, str)],
             donate_argnums=[place for place in donated if isinstance(place, int)],
             donate_argnames=[place for place in donated if isinstance(place, str)],
+            **options,
         )
 
-    def _apply(self, function: Callable[..., Any]) -> Any:
-        args = [each.value for each in self.arguments if isinstance(each.place, int)]
-        kwargs = {each.place: each.value for each in self.arguments if isinstance(each.place, str)}
-        return function(*args, **kwargs)
+    def _apply(self, function: Callable[..., Any], prepare: Callable[[Any], Any]) -> Any:
+        values = {
+            each.place: each.value if each.is_static else jax.tree.map(prepare, each.value)
+            for each in self.arguments
+        }
+        args = [values.pop(place) for place in list(values) if isinstance(place, int)]
+        return function(*args, **values)
 
-    def lower(self) -> Any:
-        lowered = _compiler.lower(self._apply(self._jit(donate=True).trace))
+    def lower(self, device: Any) -> Any:
+        jitted = self._jit(donate=True, out_shardings=_compiler.sharding_on(device))
+        lowered = _compiler.lower(self._apply(jitted.trace, _unplaced))
         _check_exportable(lowered)
         return lowered
 
     def run(self) -> Any:
-        return self._apply(self._jit(donate=False))
+        return self._apply(self._jit(donate=False), lambda value: value)
 
     def inputs(self) -> list[Any]:
         return jax.tree.leaves([each.value for each in self.arguments if not each.is_static])
@@ -97,6 +107,16 @@ class Example:
             "output_names": output_names,
             "python": {"arguments": arguments, "result": result},
         }
+
+
+def _unplaced(value: Any) -> Any:
+    """An example may lie on any devices; only its type matters."""
+    if isinstance(value, jax.Ref):
+        raise ExportError(_MUTABLE_ARRAY, "UNIMPLEMENTED")
+    if isinstance(value, (jax.Array, jax.ShapeDtypeStruct)):
+        is_weak = getattr(value, "weak_type", False)
+        return jax.ShapeDtypeStruct(value.shape, value.dtype, weak_type=is_weak)
+    return value
 
 
 def _function_name(function: Any) -> str:
@@ -149,18 +169,7 @@ def _check_exportable(lowered: Any) -> None:
             "UNIMPLEMENTED",
         )
     if facts.get("mut"):
-        raise ExportError(
-            "the function uses a mutable array (jax.Ref) from outside: pass the array in and "
-            "return its new value",
-            "UNIMPLEMENTED",
-        )
-    module = lowered.compiler_ir().operation
-    if (count := int(module.attributes["mhlo.num_partitions"])) > 1:
-        raise ExportError(
-            f"the function or its arguments are sharded over {count} devices, and xlagpu runs on "
-            "one: export with jax.device_get(arguments)",
-            "UNIMPLEMENTED",
-        )
+        raise ExportError(_MUTABLE_ARRAY, "UNIMPLEMENTED")
 
 
 def _describe(value: Any, name: str, names: list[str]) -> _trees.Tree:

@@ -133,6 +133,12 @@ def test_prng_keys_pass_as_their_words(deploy):
     assert_array_equal(model(next_key)[1], draw(draw(key)[0])[1])
 
 
+def test_the_gradient_of_an_integer_is_an_array_of_bools(deploy):
+    gradient = jax.grad(lambda n, x: (n * x).sum(), argnums=(0, 1), allow_int=True)
+    of_n, of_x = deploy(gradient, 3, X, samples=True)(5, X)
+    assert (of_n.dtype, list(of_x)) == (bool, [5] * 4)
+
+
 def repeat(times, x, *, shift, mode="add"):
     return jnp.tile(x, times) + (shift if mode == "add" else -shift)
 
@@ -233,6 +239,8 @@ def test_a_mutable_array_from_outside_is_refused(path):
 
     with pytest.raises(xlagpu.ExportError, match="mutable array"):
         xlagpu.export(count, X, path=path, target="h100")
+    with pytest.raises(xlagpu.ExportError, match="mutable array"):
+        xlagpu.export(lambda ref: ref[...], counter, path=path, target="h100")
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_a_link_and_the_mode_of_the_old_file_are_kept(path):
 
 
 def test_the_target_may_be_what_the_deployment_machine_prints(deploy, tmp_path):
-    description = command("xlagpu-inspect", "--device", "emulator")
+    description = command("xlagpu-inspect", "--device=emulator")
     (tmp_path / "device.json").write_text(description)
     for target in (tmp_path / "device.json", json.loads(description)):
         assert_array_equal(deploy(affine, PARAMS, X, target=target)(PARAMS, X)["y"], [-5, -6, -7])
@@ -108,8 +108,8 @@ def test_the_target_may_be_what_the_deployment_machine_prints(deploy, tmp_path):
         ("rtx5090", "sm_120a"),
     ],
 )
-def test_each_architecture_compiles(path, target, architecture):
-    xlagpu.export(affine, PARAMS, X, path=path, target=target)
+def test_each_architecture_compiles_and_is_emulated(deploy, path, target, architecture):
+    assert_array_equal(deploy(affine, PARAMS, X, target=target)(PARAMS, X)["y"], [-5, -6, -7])
     assert f'"{architecture}"' in command("xlagpu-inspect", path, "--json")
 
 
@@ -163,15 +163,15 @@ def test_export_as_the_first_use_of_jax_is_silent(run_python):
     assert "Traceback" not in done.stderr
 
 
-def test_sharded_arguments_are_refused(run_python):
+def test_examples_may_be_sharded(run_python):
     run_python(
         """
-        import jax, numpy as np, pytest, xlagpu
+        import jax, numpy as np, xlagpu
 
         mesh = jax.sharding.Mesh(jax.devices(), "rows")
         x = jax.device_put(np.ones(4), jax.sharding.NamedSharding(mesh, jax.P("rows")))
-        with pytest.raises(xlagpu.ExportError, match="sharded over 2 devices"):
-            xlagpu.export(lambda x: -x, x, path="model.xlagpu", target="h100")
+        xlagpu.export(lambda x: -x, x, path="model.xlagpu", target="h100", samples=True)
+        assert list(xlagpu.load("model.xlagpu", device="emulator")(x)) == [-1] * 4
         """,
         JAX_PLATFORMS="cpu",
         JAX_NUM_CPU_DEVICES="2",
