@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "command_line.h"
 
@@ -27,6 +28,7 @@ static const char help[] =
     "  --driver LIB            the Driver API library to open in place of libcuda.so.1\n"
     "  --ptx DIR               the PTX that XLA dumped; for NAME.pb the default is NAME.ptx/\n"
     "  --no-graphs             launch step by step, not as one CUDA graph\n"
+    "  --fusion WHEN           fuse small loops: auto (if it pays), now (with --benchmark), never\n"
     "\n"
     "  -h, --help              show this text\n"
     "  --version               show the version\n"
@@ -48,6 +50,7 @@ static const struct option table[] = {
     {"driver", required_argument, NULL, 'D'},
     {"ptx", required_argument, NULL, 'p'},
     {"no-graphs", no_argument, NULL, 'n'},
+    {"fusion", required_argument, NULL, 'f'},
     COMMON_OPTIONS,
     {0},
 };
@@ -62,6 +65,16 @@ static bool parse_tolerance(const char *option, const char *text, double *out_va
   *out_value = strtod(text, &end);
   return (!*end && isfinite(*out_value) && *out_value >= 0) ||
          FAIL("%s takes a number that is not negative, such as 1e-4, not '%s'", option, text);
+}
+
+static bool parse_fusion(const char *text, xlagpu_fusion_time *out_time) {
+  static const char *const names[] = {[XLAGPU_FUSE_WHEN_IT_PAYS] = "auto",
+                                      [XLAGPU_FUSE_AT_CREATION] = "now",
+                                      [XLAGPU_FUSE_NEVER] = "never"};
+  for (*out_time = 0; *out_time < sizeof names / sizeof *names; ++*out_time) {
+    if (!strcmp(text, names[*out_time])) return true;
+  }
+  return FAIL("--fusion takes auto, now or never, not '%s'", text);
 }
 
 static bool check_combination(const run_options *options) {
@@ -80,6 +93,7 @@ bool run_options_parse(int argc, char **argv, run_options *options) {
   *options = (run_options){.tolerance = {NAN, NAN}};
   const char *device = "auto";
   const char *driver = NULL;
+  const char *fusion = NULL;
   for (int code; (code = next_option(argc, argv, table, help)) != -1;) {
     const char *value = optarg ? optarg : "0"; /* Only a seed is optional. */
     bool ok = true;
@@ -100,6 +114,7 @@ bool run_options_parse(int argc, char **argv, run_options *options) {
       case 'D': driver = value; break;
       case 'p': options->load.ptx_directory = value; break;
       case 'n': options->program.no_graphs = true; break;
+      case 'f': fusion = value; break;
     }
     if (!ok) return false;
   }
@@ -109,5 +124,7 @@ bool run_options_parse(int argc, char **argv, run_options *options) {
   if (optind < argc) {
     return FAIL("unexpected argument '%s': INPUTS is one folder or file", argv[optind]);
   }
-  return check_combination(options) && device_choice_parse(device, driver, &options->device);
+  if (!fusion) fusion = options->benchmark ? "now" : "auto";
+  return check_combination(options) && parse_fusion(fusion, &options->program.fusion) &&
+         device_choice_parse(device, driver, &options->device);
 }
