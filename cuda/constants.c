@@ -2,20 +2,17 @@
 
 #include "base/error.h"
 #include "cuda/program.h"
+#include "runtime/transfer.h"
 
-typedef struct uploader {
-  xlagpu_program *program;
-  void *stream;
-  uint64_t next; /* In the block of constants. */
-} uploader;
-
-/* The executable's constants, then the plan's. */
+/* The executable's constants, then the graph plans' tables. NULL past the last. */
 static const xlagpu_constant *constant_at(const xlagpu_program *program, size_t index) {
   const xlagpu_executable *executable = program->executable;
-  const xlagpu_graph_plan *plan = &((const xlagpu_cuda_program *)program->backend)->graph_plan;
+  const xlagpu_cuda_program *cuda = program->backend;
   if (index < executable->constant_count) return &executable->constants[index];
   index -= executable->constant_count;
-  return index < plan->table_count ? &plan->tables[index] : NULL;
+  if (index < cuda->graph_plan.table_count) return &cuda->graph_plan.tables[index];
+  index -= cuda->graph_plan.table_count;
+  return index < cuda->fused.graph_plan.table_count ? &cuda->fused.graph_plan.tables[index] : NULL;
 }
 
 static xlagpu_error *find_global(const xlagpu_program *program, const xlagpu_constant *constant,
@@ -32,19 +29,23 @@ static xlagpu_error *find_global(const xlagpu_program *program, const xlagpu_con
                              constant->size, size);
 }
 
-static xlagpu_error *upload_constant(uploader *state, const xlagpu_constant *constant) {
-  const xlagpu_device *device = state->program->device;
-  uint64_t address = state->next;
-  if (constant->module == XLAGPU_NO_INDEX) {
-    state->next += xlagpu_cuda_padded_size(constant->size);
-  } else {
-    XLAGPU_RETURN_IF_ERROR(find_global(state->program, constant, &address));
+static xlagpu_error *place_constants(xlagpu_program *program, xlagpu_segment *out_segments) {
+  uint64_t next = ((const xlagpu_cuda_program *)program->backend)->constants;
+  const xlagpu_constant *constant;
+  for (size_t i = 0; (constant = constant_at(program, i)); i++) {
+    uint64_t address = next;
+    if (constant->module == XLAGPU_NO_INDEX) {
+      next += xlagpu_cuda_padded_size(constant->size);
+    } else {
+      xlagpu_error *error = find_global(program, constant, &address);
+      if (error) return xlagpu_error_wrap(error, "constant %s", constant->symbol);
+    }
+    if (constant->allocation != XLAGPU_NO_INDEX)
+      program->slots[constant->allocation].address = address;
+    out_segments[i] =
+        (xlagpu_segment){address, (void *)constant->data, constant->data ? constant->size : 0};
   }
-  if (constant->allocation != XLAGPU_NO_INDEX) {
-    state->program->slots[constant->allocation].address = address;
-  }
-  if (!constant->data || !constant->size) return NULL;
-  return device->ops->upload(device, address, constant->data, constant->size, state->stream);
+  return NULL;
 }
 
 xlagpu_error *xlagpu_cuda_upload_constants(xlagpu_program *program) {
@@ -58,14 +59,12 @@ xlagpu_error *xlagpu_cuda_upload_constants(xlagpu_program *program) {
   if (!count) return NULL;
   if (block_size)
     XLAGPU_RETURN_IF_ERROR(device->ops->allocate(device, block_size, &cuda->constants));
-  uploader state = {.program = program, .next = cuda->constants};
-  XLAGPU_RETURN_IF_ERROR(device->ops->create_stream(device, &state.stream));
-  xlagpu_error *error = NULL;
-  for (size_t i = 0; !error && (constant = constant_at(program, i)); i++) {
-    error = upload_constant(&state, constant);
-    if (error) error = xlagpu_error_wrap(error, "constant %s", constant->symbol);
-  }
-  error = xlagpu_device_finish(device, state.stream, error);
-  device->ops->destroy_stream(device, state.stream);
+  xlagpu_segment *segments = XLAGPU_ARENA_NEW(&program->arena, xlagpu_segment, count);
+  if (!segments) return xlagpu_error_out_of_memory();
+  XLAGPU_RETURN_IF_ERROR(place_constants(program, segments));
+  void *stream = NULL;
+  XLAGPU_RETURN_IF_ERROR(device->ops->create_stream(device, &stream));
+  xlagpu_error *error = xlagpu_transfer_once(device, segments, count, true, stream);
+  device->ops->destroy_stream(device, stream);
   return error;
 }

@@ -1,5 +1,7 @@
 #include "cuda/graph.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "cuda/arguments.h"
 #include "cuda/program.h"
@@ -13,18 +15,22 @@ typedef struct bound_node {
   bool is_disabled;
 } bound_node;
 
-typedef struct graph {
+struct xlagpu_graph {
+  xlagpu_arena arena;
+  const xlagpu_program *program;
+  const xlagpu_graph_plan *plan;
   const xlagpu_cuda_driver *driver;
   const CUfunction *functions;
-  CUgraph root; /* Updates name its nodes, so it stays. */
+  uint64_t *addresses; /* By slot, with this graph's own conditional handles. */
+  bool is_up_to_date;  /* With `addresses`. */
+  CUgraph root;        /* Updates name its nodes, so it stays. */
   CUgraphExec executable;
   uint32_t bound_count;
   bound_node *bound;
-} graph;
+};
 
 typedef struct builder {
-  xlagpu_call *call;
-  graph *graph;
+  xlagpu_graph *graph;
   CUcontext context;
   xlagpu_arena scratch;
 } builder;
@@ -43,7 +49,7 @@ static void clear_parameters(CUgraphNodeParams *parameters, CUgraphNodeType type
   parameters->type = type;
 }
 
-static void describe_kernel(const graph *owner, const xlagpu_launch_thunk *launch,
+static void describe_kernel(const xlagpu_graph *owner, const xlagpu_launch_thunk *launch,
                             xlagpu_arguments arguments, CUgraphNodeParams *out) {
   clear_parameters(out, CU_GRAPH_NODE_TYPE_KERNEL);
   out->kernel.func = owner->functions[launch->kernel];
@@ -63,7 +69,7 @@ static bool starts_early(const builder *state, const open_body *body,
                          const xlagpu_graph_node *node) {
   if (!node->launch || !node->launch->programmatic || node->dependency_count != 1) return false;
   const xlagpu_launch_thunk *ahead = body->plan->nodes[node->dependencies[0]].launch;
-  return ahead && ahead->kernel < state->call->program->executable->kernel_count;
+  return ahead && ahead->kernel < state->graph->program->executable->kernel_count;
 }
 
 static xlagpu_error *add_node(builder *state, const open_body *body, uint32_t index,
@@ -84,12 +90,12 @@ static xlagpu_error *add_node(builder *state, const open_body *body, uint32_t in
 static xlagpu_error *add_kernel(builder *state, const open_body *body, uint32_t index) {
   const xlagpu_graph_node *node = &body->plan->nodes[index];
   const xlagpu_launch_thunk *launch = node->launch;
-  graph *owner = state->graph;
+  xlagpu_graph *owner = state->graph;
   xlagpu_arguments arguments;
   XLAGPU_RETURN_IF_ERROR(
-      xlagpu_arguments_allocate(&arguments, node->is_bound ? &state->call->arena : &state->scratch,
+      xlagpu_arguments_allocate(&arguments, node->is_bound ? &owner->arena : &state->scratch,
                                 launch->parameter_count, launch->parameter_size));
-  xlagpu_arguments_fill(arguments, launch, state->call->addresses);
+  xlagpu_arguments_fill(arguments, launch, state->graph->addresses);
   CUgraphNodeParams parameters;
   describe_kernel(owner, launch, arguments, &parameters);
   XLAGPU_RETURN_IF_ERROR(add_node(state, body, index, &parameters));
@@ -108,7 +114,7 @@ static xlagpu_error *add_conditional(builder *state, const open_body *body, uint
   const xlagpu_graph_node *node = &body->plan->nodes[index];
   CUgraphNodeParams parameters;
   clear_parameters(&parameters, CU_GRAPH_NODE_TYPE_CONDITIONAL);
-  parameters.conditional.handle = state->call->addresses[node->handle_slot];
+  parameters.conditional.handle = state->graph->addresses[node->handle_slot];
   parameters.conditional.type = node->type;
   parameters.conditional.size = node->body_count;
   parameters.conditional.ctx = state->context;
@@ -133,7 +139,7 @@ static xlagpu_error *build_body(builder *state, const xlagpu_graph_body *plan, C
   for (uint32_t i = 0; i < plan->count; i++) {
     if (plan->nodes[i].launch) continue;
     XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(driver, cuGraphConditionalHandleCreate,
-                                       &state->call->addresses[plan->nodes[i].handle_slot], handle,
+                                       &state->graph->addresses[plan->nodes[i].handle_slot], handle,
                                        state->context, 0, 0));
   }
   for (uint32_t i = 0; i < plan->count; i++) {
@@ -143,26 +149,41 @@ static xlagpu_error *build_body(builder *state, const xlagpu_graph_body *plan, C
   return NULL;
 }
 
-xlagpu_error *xlagpu_graph_prepare(xlagpu_call *call) {
-  const xlagpu_cuda_program *cuda = call->program->backend;
-  const xlagpu_cuda_device *device = xlagpu_cuda_device_of(call->program->device);
-  graph *ours = XLAGPU_ARENA_NEW(&call->arena, graph, 1);
-  bound_node *bound = XLAGPU_ARENA_NEW(&call->arena, bound_node, cuda->graph_plan.bound_node_count);
-  if (!ours || !bound) return xlagpu_error_out_of_memory();
-  *ours = (graph){.driver = &device->driver, .functions = cuda->functions, .bound = bound};
-  call->backend = ours;
-  XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(ours->driver, cuGraphCreate, &ours->root, 0));
-  builder state = {.call = call, .graph = ours, .context = device->context};
-  xlagpu_error *error = build_body(&state, &cuda->graph_plan.root, ours->root);
+static xlagpu_error *build(xlagpu_graph *graph) {
+  XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(graph->driver, cuGraphCreate, &graph->root, 0));
+  builder state = {.graph = graph,
+                   .context = xlagpu_cuda_device_of(graph->program->device)->context};
+  xlagpu_error *error = build_body(&state, &graph->plan->root, graph->root);
   xlagpu_arena_release(&state.scratch);
   if (error) return error;
-  return XLAGPU_CUDA(ours->driver, cuGraphInstantiateWithFlags, &ours->executable, ours->root, 0);
+  return XLAGPU_CUDA(graph->driver, cuGraphInstantiateWithFlags, &graph->executable, graph->root,
+                     0);
 }
 
-void xlagpu_graph_release(xlagpu_call *call) {
-  const graph *ours = call->backend;
-  if (ours->executable) ours->driver->cuGraphExecDestroy(ours->executable);
-  if (ours->root) ours->driver->cuGraphDestroy(ours->root);
+xlagpu_error *xlagpu_graph_create(const xlagpu_program *program, const xlagpu_graph_plan *plan,
+                                  const uint64_t *addresses, xlagpu_graph **out_graph) {
+  const xlagpu_cuda_program *cuda = program->backend;
+  xlagpu_graph *graph = malloc(sizeof *graph);
+  if (!graph) return xlagpu_error_out_of_memory();
+  *graph = (xlagpu_graph){.program = program,
+                          .plan = plan,
+                          .driver = xlagpu_cuda_driver_of(program->device),
+                          .functions = cuda->functions};
+  graph->addresses =
+      xlagpu_arena_copy(&graph->arena, addresses, program->slot_count * sizeof *addresses);
+  graph->bound = XLAGPU_ARENA_NEW(&graph->arena, bound_node, plan->bound_node_count);
+  xlagpu_error *error =
+      graph->addresses && graph->bound ? build(graph) : xlagpu_error_out_of_memory();
+  if (error) xlagpu_graph_destroy(graph);
+  *out_graph = error ? NULL : graph;
+  return error;
+}
+
+void xlagpu_graph_destroy(xlagpu_graph *graph) {
+  if (graph->executable) graph->driver->cuGraphExecDestroy(graph->executable);
+  if (graph->root) graph->driver->cuGraphDestroy(graph->root);
+  xlagpu_arena_release(&graph->arena);
+  free(graph);
 }
 
 static bool copies_onto_itself(const xlagpu_launch_thunk *copy, const uint64_t *addresses) {
@@ -171,7 +192,9 @@ static bool copies_onto_itself(const xlagpu_launch_thunk *copy, const uint64_t *
 }
 
 /* A node remembers what a failure left undone, so the next run catches up. */
-static xlagpu_error *update_node(const graph *owner, bound_node *node, const uint64_t *addresses) {
+static xlagpu_error *update_node(const xlagpu_graph *owner, bound_node *node,
+                                 uint64_t *update_count) {
+  const uint64_t *addresses = owner->addresses;
   const xlagpu_launch_thunk *launch = node->plan->launch;
   bool is_needless = node->plan->is_optional && copies_onto_itself(launch, addresses);
   if (is_needless != node->is_disabled) {
@@ -187,14 +210,37 @@ static xlagpu_error *update_node(const graph *owner, bound_node *node, const uin
   XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(owner->driver, cuGraphExecNodeSetParams, owner->executable,
                                      node->handle, &parameters));
   node->is_stale = false;
+  ++*update_count;
   return NULL;
 }
 
-xlagpu_error *xlagpu_graph_enqueue(xlagpu_call *call, CUstream stream) {
-  const graph *ours = call->backend;
-  for (uint32_t i = 0; call->addresses_moved && i < ours->bound_count; i++) {
-    XLAGPU_RETURN_IF_ERROR(update_node(ours, &ours->bound[i], call->addresses));
+bool xlagpu_graph_has_buffers(const xlagpu_graph *graph, const uint64_t *addresses) {
+  for (uint32_t i = 0; i < graph->plan->buffer_slot_count; i++) {
+    uint32_t slot = graph->plan->buffer_slots[i];
+    if (graph->addresses[slot] != addresses[slot]) return false;
   }
-  call->addresses_moved = false;
-  return XLAGPU_CUDA(ours->driver, cuGraphLaunch, ours->executable, stream);
+  return true;
+}
+
+static void take_address(xlagpu_graph *graph, const uint64_t *addresses, uint32_t slot) {
+  graph->is_up_to_date &= graph->addresses[slot] == addresses[slot];
+  graph->addresses[slot] = addresses[slot];
+}
+
+xlagpu_error *xlagpu_graph_update(xlagpu_graph *graph, const uint64_t *addresses,
+                                  uint64_t *update_count) {
+  for (uint32_t i = 0; i < graph->plan->buffer_slot_count; i++)
+    take_address(graph, addresses, graph->plan->buffer_slots[i]);
+  uint32_t seed_slot = graph->program->seed_slot;
+  if (seed_slot != XLAGPU_NO_INDEX) take_address(graph, addresses, seed_slot);
+  if (graph->is_up_to_date) return NULL;
+  for (uint32_t i = 0; i < graph->bound_count; i++) {
+    XLAGPU_RETURN_IF_ERROR(update_node(graph, &graph->bound[i], update_count));
+  }
+  graph->is_up_to_date = true;
+  return NULL;
+}
+
+xlagpu_error *xlagpu_graph_launch(const xlagpu_graph *graph, CUstream stream) {
+  return XLAGPU_CUDA(graph->driver, cuGraphLaunch, graph->executable, stream);
 }

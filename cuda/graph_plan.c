@@ -4,18 +4,29 @@
 #include "cuda/control_kernels.h"
 #include "cuda/driver.h"
 #include "cuda/graph_edges.h"
+#include "cuda/steps.h"
 
 typedef xlagpu_control_parameter parameter;
+
+/* The trips that a loop has made, where the planner stands: counter * scale + shift. */
+typedef struct loop_position {
+  xlagpu_slice counter; /* Empty where there is none, which reads as 0. */
+  uint64_t scale, shift;
+} loop_position;
 
 typedef struct planner {
   xlagpu_program *program;
   xlagpu_graph_plan *plan;
   uint32_t counter_slot; /* 8 bytes for each loop that counts its trips. */
   uint32_t loop_depth;
-  xlagpu_slice counters[XLAGPU_LOOP_DEPTH_LIMIT];
+  loop_position loops[XLAGPU_LOOP_DEPTH_LIMIT];
 } planner;
 
 enum { PLACE_PARAMETERS = 6, ANY_BRANCH = -1 };
+
+/* Each trip of a WHILE node costs a few launches' time, while every node costs time to build and
+ * update. So short loops are unrolled whole, and small bodies repeated up to a fair size. */
+enum { UNROLLED_LOOP_NODES = 128, UNROLLED_BODY_NODES = 32 };
 
 static xlagpu_error *add_steps(planner *state, xlagpu_graph_body *body, xlagpu_sequence steps);
 
@@ -40,6 +51,7 @@ static xlagpu_error *add_node(planner *state, xlagpu_graph_body *body, xlagpu_gr
   if (!nodes) return xlagpu_error_out_of_memory();
   body->nodes = nodes;
   nodes[body->count++] = node;
+  state->plan->node_count++;
   return NULL;
 }
 
@@ -70,6 +82,10 @@ static xlagpu_error *add_table(planner *state, const xlagpu_loop_offset *offset,
                                xlagpu_slice *out_table) {
   xlagpu_graph_plan *plan = state->plan;
   *out_table = (xlagpu_slice){.size = offset->table_size * sizeof *offset->table};
+  for (uint32_t i = plan->table_count; i-- && i + UNROLLED_BODY_NODES >= plan->table_count;) {
+    out_table->allocation = plan->tables[i].allocation;
+    if (plan->tables[i].data == offset->table) return NULL; /* An unrolled trip brought it. */
+  }
   xlagpu_slot slot = {.kind = XLAGPU_SLOT_FIXED, .size = out_table->size};
   XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, &out_table->allocation));
   xlagpu_constant *tables =
@@ -86,15 +102,22 @@ static xlagpu_error *describe_place(planner *state, parameter buffer, parameter 
   const xlagpu_loop_offset *offset = buffer.buffer.slice.loop_offset;
   out[0] = buffer;
   if (!offset) return NULL;
+  loop_position loop = state->loops[offset->loop_depth];
+  if (!loop.counter.size) {
+    out[0].buffer.slice.offset += xlagpu_loop_offset_at(offset, loop.shift);
+    return NULL;
+  }
   out[0].buffer.slice.size += (uint64_t)offset->limit; /* All that it may touch. */
-  out[1] = reads(state->counters[offset->loop_depth]);
+  out[1] = reads(loop.counter);
   if (offset->table) {
     xlagpu_slice table;
     XLAGPU_RETURN_IF_ERROR(add_table(state, offset, &table));
     out[2] = reads(table);
   }
-  out[3] = value(offset->table ? 0 : (uint64_t)offset->start);
-  out[4] = value(offset->table ? 1 : (uint64_t)offset->stride);
+  uint64_t start = offset->table ? 0 : (uint64_t)offset->start;
+  uint64_t stride = offset->table ? 1 : (uint64_t)offset->stride;
+  out[3] = value(start + loop.shift * stride);
+  out[4] = value(loop.scale * stride);
   out[5] = value(offset->table ? offset->table_size - 1 : (uint64_t)offset->limit);
   return NULL;
 }
@@ -135,27 +158,6 @@ static xlagpu_error *start_conditional_node(planner *state, CUgraphConditionalNo
   return xlagpu_program_add_slot(state->program, slot, &out_node->handle_slot);
 }
 
-static bool moves_with(xlagpu_slice slice, uint32_t loop_depth) {
-  return slice.loop_offset && slice.loop_offset->loop_depth == loop_depth;
-}
-
-static bool needs_counter(xlagpu_sequence steps, uint32_t depth) {
-  bool needed = false;
-  for (size_t i = 0; i < steps.count && !needed; i++) {
-    const xlagpu_thunk *step = &steps.thunks[i];
-    if (step->kind == XLAGPU_THUNK_COPY) {
-      needed = moves_with(step->copy.source, depth) || moves_with(step->copy.destination, depth);
-    } else if (step->kind == XLAGPU_THUNK_WHILE) {
-      needed = needs_counter(step->loop.condition, depth) || needs_counter(step->loop.body, depth);
-    } else if (step->kind == XLAGPU_THUNK_CONDITIONAL) {
-      for (uint32_t j = 0; j < step->conditional.branch_count; j++) {
-        needed |= needs_counter(step->conditional.branches[j], depth);
-      }
-    }
-  }
-  return needed;
-}
-
 static xlagpu_error *add_counter(planner *state, xlagpu_slice *out_counter) {
   if (state->counter_slot == XLAGPU_NO_INDEX) {
     xlagpu_slot slot = {.kind = XLAGPU_SLOT_TEMPORARY};
@@ -170,10 +172,10 @@ static xlagpu_error *add_counter(planner *state, xlagpu_slice *out_counter) {
 /* Decides whether the innermost loop goes on: once ahead of its node, and after every trip. */
 static xlagpu_error *add_loop_test(planner *state, xlagpu_graph_body *body,
                                    const xlagpu_thunk *step, uint32_t handle_slot, bool is_first) {
-  xlagpu_slice counter = state->counters[state->loop_depth - 1];
-  if (counter.size) {
-    parameter parameters[] = {sets(handle_slot), writes(counter), value(is_first),
-                              value(step->loop.trip_count)};
+  loop_position loop = state->loops[state->loop_depth - 1];
+  if (loop.counter.size) {
+    parameter parameters[] = {sets(handle_slot), writes(loop.counter), value(is_first),
+                              value(step->loop.trip_count / loop.scale)};
     XLAGPU_RETURN_IF_ERROR(add_control_launch(state, body, XLAGPU_CONTROL_COUNT, 0, parameters, 4));
   }
   if (step->loop.counted) return NULL;
@@ -181,19 +183,50 @@ static xlagpu_error *add_loop_test(planner *state, xlagpu_graph_body *body,
   return add_select(state, body, handle_slot, step->loop.predicate, 2, 0);
 }
 
-static xlagpu_error *add_while(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+/* Adds the innermost loop's body once for each shift in a range. */
+static xlagpu_error *add_trips(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step,
+                               uint64_t first, uint64_t end) {
+  loop_position *loop = &state->loops[state->loop_depth - 1];
+  for (loop->shift = first; loop->shift < end; loop->shift++) {
+    XLAGPU_RETURN_IF_ERROR(add_steps(state, body, step->loop.body));
+  }
+  loop->shift = 0;
+  return NULL;
+}
+
+static xlagpu_error *add_while_node(planner *state, xlagpu_graph_body *body,
+                                    const xlagpu_thunk *step, uint64_t unrolling) {
   xlagpu_graph_node node;
   XLAGPU_RETURN_IF_ERROR(start_conditional_node(state, CU_GRAPH_COND_TYPE_WHILE, 1, &node));
-  uint32_t depth = state->loop_depth++;
-  state->counters[depth] = (xlagpu_slice){0};
-  if (step->loop.counted || needs_counter((xlagpu_sequence){1, step}, depth)) {
-    XLAGPU_RETURN_IF_ERROR(add_counter(state, &state->counters[depth]));
+  uint32_t depth = state->loop_depth - 1;
+  state->loops[depth] = (loop_position){.scale = unrolling};
+  if (step->loop.counted || xlagpu_steps_move_with((xlagpu_sequence){1, step}, depth)) {
+    XLAGPU_RETURN_IF_ERROR(add_counter(state, &state->loops[depth].counter));
   }
   XLAGPU_RETURN_IF_ERROR(add_loop_test(state, body, step, node.handle_slot, true));
-  XLAGPU_RETURN_IF_ERROR(add_steps(state, node.bodies, step->loop.body));
+  XLAGPU_RETURN_IF_ERROR(add_trips(state, node.bodies, step, 0, unrolling));
   XLAGPU_RETURN_IF_ERROR(add_loop_test(state, node.bodies, step, node.handle_slot, false));
-  state->loop_depth--;
   return add_node(state, body, node);
+}
+
+/* How many trips go into a WHILE node's body, or 0 if the loop needs no such node. */
+static uint64_t choose_unrolling(const xlagpu_thunk *step) {
+  uint64_t size = xlagpu_steps_flat_size(step->loop.body);
+  if (!step->loop.counted || !size) return 1;
+  if (step->loop.trip_count <= UNROLLED_LOOP_NODES / size) return 0;
+  return size < UNROLLED_BODY_NODES ? UNROLLED_BODY_NODES / size : 1;
+}
+
+static xlagpu_error *add_while(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
+  uint64_t unrolling = choose_unrolling(step),
+           trips = step->loop.counted ? step->loop.trip_count : 0;
+  state->loop_depth++;
+  if (unrolling) XLAGPU_RETURN_IF_ERROR(add_while_node(state, body, step, unrolling));
+  state->loops[state->loop_depth - 1] = (loop_position){0};
+  XLAGPU_RETURN_IF_ERROR(
+      add_trips(state, body, step, unrolling ? trips - trips % unrolling : 0, trips));
+  state->loop_depth--;
+  return NULL;
 }
 
 static xlagpu_error *add_switch(planner *state, xlagpu_graph_body *body, const xlagpu_thunk *step) {
@@ -256,6 +289,12 @@ xlagpu_error *xlagpu_graph_plan_create(xlagpu_program *program, xlagpu_sequence 
                                        xlagpu_graph_plan *out_plan) {
   planner state = {.program = program, .plan = out_plan, .counter_slot = XLAGPU_NO_INDEX};
   *out_plan = (xlagpu_graph_plan){0};
+  out_plan->buffer_slots = XLAGPU_ARENA_NEW(&program->arena, uint32_t, program->slot_count);
+  if (!out_plan->buffer_slots) return xlagpu_error_out_of_memory();
+  for (uint32_t i = 0; i < program->slot_count; i++) {
+    if (program->slots[i].kind != XLAGPU_SLOT_BOUND || i == program->seed_slot) continue;
+    out_plan->buffer_slots[out_plan->buffer_slot_count++] = i;
+  }
   XLAGPU_RETURN_IF_ERROR(add_steps(&state, &out_plan->root, steps));
   return xlagpu_graph_add_edges(program, &out_plan->root);
 }

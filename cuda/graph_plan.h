@@ -30,7 +30,9 @@ typedef struct xlagpu_graph_node {
 
 typedef struct xlagpu_graph_plan {
   xlagpu_graph_body root;
-  uint32_t bound_node_count;
+  uint32_t node_count, bound_node_count;
+  uint32_t buffer_slot_count;
+  uint32_t *buffer_slots; /* Those that hold the caller's buffers. */
   bool uses_control_kernels;
   uint32_t table_count;
   xlagpu_constant *tables; /* Of loop offsets. */

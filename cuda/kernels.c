@@ -43,7 +43,7 @@ static xlagpu_error *configure(const xlagpu_device *device, CUfunction function,
                      CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
 }
 
-static xlagpu_error *load_control_kernels(const xlagpu_program *program) {
+xlagpu_error *xlagpu_cuda_load_control_kernels(const xlagpu_program *program) {
   const xlagpu_cuda_driver *driver = xlagpu_cuda_driver_of(program->device);
   const xlagpu_cuda_program *cuda = program->backend;
   CUmodule *module = &cuda->modules[program->executable->module_count];
@@ -71,5 +71,5 @@ xlagpu_error *xlagpu_cuda_load_kernels(xlagpu_program *program) {
     if (!error) error = configure(program->device, cuda->functions[i], &cuda->plan.demands[i]);
     if (error) return xlagpu_error_wrap(error, "kernel %s", kernel->name);
   }
-  return cuda->graph_plan.uses_control_kernels ? load_control_kernels(program) : NULL;
+  return NULL;
 }

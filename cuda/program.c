@@ -5,31 +5,64 @@
 #include "cuda/control_kernels.h"
 #include "cuda/kernels.h"
 
+static bool has_shared_scratch(const xlagpu_program *program) {
+  for (uint32_t i = 0; i < program->slot_count; i++) {
+    if (program->slots[i].kind == XLAGPU_SLOT_TEMPORARY) return true;
+  }
+  for (uint32_t i = 0; i < program->executable->module_count; i++) {
+    if (program->executable->modules[i].has_state) return true;
+  }
+  return false;
+}
+
+/* One launch needs no graph, and so no updates. */
+static bool is_one_launch(xlagpu_sequence steps) {
+  return !steps.count || (steps.count == 1 && (steps.thunks->kind == XLAGPU_THUNK_LAUNCH ||
+                                               steps.thunks->kind == XLAGPU_THUNK_COPY));
+}
+
+static xlagpu_error *make_plans(xlagpu_program *program, const xlagpu_program_options *options) {
+  xlagpu_cuda_program *cuda = program->backend;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_plan_create(program, &cuda->plan));
+  cuda->runs_take_turns = has_shared_scratch(program);
+  program->uses_graphs =
+      !options->no_graphs && program->device->info.driver_version >= XLAGPU_CUDA_GRAPH_VERSION;
+  cuda->launches_graphs =
+      program->uses_graphs && (cuda->runs_take_turns || !is_one_launch(cuda->plan.steps));
+  if (!cuda->launches_graphs) return NULL;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_graph_plan_create(program, cuda->plan.steps, &cuda->graph_plan));
+  if (options->fusion == XLAGPU_FUSE_NEVER) return NULL;
+  return xlagpu_fused_plan_create(program, cuda->plan.steps,
+                                  program->executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT,
+                                  &cuda->fused);
+}
+
 xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,
                                           const xlagpu_program_options *options) {
   const xlagpu_executable *executable = program->executable;
   xlagpu_arena *arena = &program->arena;
   xlagpu_cuda_program *cuda = XLAGPU_ARENA_NEW(arena, xlagpu_cuda_program, 1);
-  if (!cuda) return xlagpu_error_out_of_memory();
-  cuda->modules = XLAGPU_ARENA_NEW(arena, CUmodule, executable->module_count + 1);
-  cuda->functions =
-      XLAGPU_ARENA_NEW(arena, CUfunction, executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT);
-  if (!cuda->modules || !cuda->functions) return xlagpu_error_out_of_memory();
+  if (cuda) cuda->modules = XLAGPU_ARENA_NEW(arena, CUmodule, executable->module_count + 1);
+  if (!cuda || !cuda->modules) return xlagpu_error_out_of_memory();
   program->backend = cuda;
-  program->uses_graphs =
-      !options->no_graphs && program->device->info.driver_version >= XLAGPU_CUDA_GRAPH_VERSION;
-
-  XLAGPU_RETURN_IF_ERROR(xlagpu_plan_create(program, &cuda->plan));
-  if (program->uses_graphs) {
-    XLAGPU_RETURN_IF_ERROR(xlagpu_graph_plan_create(program, cuda->plan.steps, &cuda->graph_plan));
-  }
+  XLAGPU_RETURN_IF_ERROR(make_plans(program, options));
+  cuda->functions = XLAGPU_ARENA_NEW(
+      arena, CUfunction,
+      executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT + cuda->fused.fusion.kernel_count);
+  if (!cuda->functions) return xlagpu_error_out_of_memory();
   XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_kernels(program));
+  XLAGPU_RETURN_IF_ERROR(xlagpu_fused_compile_if_due(&cuda->fused, options->fusion));
+  if (cuda->fused.graph_plan.uses_control_kernels ||
+      (cuda->graph_plan.uses_control_kernels && !xlagpu_fused_plan_if_ready(&cuda->fused))) {
+    XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_control_kernels(program));
+  }
   return xlagpu_cuda_upload_constants(program);
 }
 
 void xlagpu_cuda_program_release(xlagpu_program *program) {
-  const xlagpu_cuda_program *cuda = program->backend;
+  xlagpu_cuda_program *cuda = program->backend;
   const xlagpu_device *device = program->device;
+  xlagpu_fused_plan_release(&cuda->fused);
   if (cuda->constants) device->ops->free(device, cuda->constants);
   for (uint32_t i = 0; i <= program->executable->module_count; i++) {
     if (cuda->modules[i]) xlagpu_cuda_driver_of(device)->cuModuleUnload(cuda->modules[i]);

@@ -3,16 +3,19 @@
 #define XLAGPU_CUDA_PROGRAM_H
 
 #include "cuda/device.h"
+#include "cuda/fused_plan.h"
 #include "cuda/graph_plan.h"
 #include "cuda/plan.h"
 
 typedef struct xlagpu_cuda_program {
-  /* The executable's modules and kernels, followed by our control module and its kernels. */
-  CUmodule *modules;
-  CUfunction *functions;
-  uint64_t constants; /* One block for all those that no module holds. */
+  CUmodule *modules;     /* The executable's, then the one with our control kernels. */
+  CUfunction *functions; /* The executable's kernels, the control kernels, the fused ones. */
+  uint64_t constants;    /* One block for all those that no module holds. */
   xlagpu_plan plan;
-  xlagpu_graph_plan graph_plan; /* Empty without graphs. */
+  bool runs_take_turns; /* They share temporaries or a module's state. */
+  bool launches_graphs; /* If not, the next two are empty. */
+  xlagpu_graph_plan graph_plan;
+  xlagpu_fused_plan fused;
 } xlagpu_cuda_program;
 
 XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,

@@ -141,6 +141,7 @@ xlagpu_error *xlagpu_stream_replay_prepare(xlagpu_call *call) {
     XLAGPU_RETURN_IF_ERROR(
         XLAGPU_CUDA(state->driver, cuMemAllocHost_v2, &state->decision, sizeof(uint32_t)));
   }
+  if (!cuda->runs_take_turns) return NULL;
   return XLAGPU_CUDA(state->driver, cuEventCreate, &state->last_run_done, CU_EVENT_DISABLE_TIMING);
 }
 
@@ -160,6 +161,7 @@ xlagpu_error *xlagpu_stream_replay_enqueue(xlagpu_call *call, CUstream stream) {
   state->stream = stream;
   state->loop_depth = 0;
   xlagpu_error *error = run_sequence(state, cuda->plan.steps);
+  if (!state->last_run_done) return error;
   CUresult recorded = state->driver->cuEventRecord(state->last_run_done, stream);
   state->has_run |= recorded == CUDA_SUCCESS;
   return error ? error : xlagpu_cuda_check(state->driver, "cuEventRecord", recorded);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "runtime/array_layout.h"
+#include "runtime/transfer.h"
 
 xlagpu_error *xlagpu_device_finish(const xlagpu_device *device, void *stream, xlagpu_error *error) {
   xlagpu_error *stream_error = device->ops->synchronize(device, stream);
@@ -53,16 +54,10 @@ xlagpu_error *xlagpu_device_synchronize(xlagpu_device *device, void *stream) {
   return error;
 }
 
-/* Moves an array's device bytes from `from`, or else to `to`, and waits. */
-static xlagpu_error *transfer(const xlagpu_device *device, uint64_t address, size_t size,
-                              const void *from, void *to, void *stream) {
+static xlagpu_error *transfer(const xlagpu_device *device, xlagpu_segment segment, bool is_upload,
+                              void *stream) {
   XLAGPU_RETURN_IF_ERROR(device->ops->enter(device));
-  xlagpu_error *error = NULL;
-  if (size) {
-    error = from ? device->ops->upload(device, address, from, size, stream)
-                 : device->ops->download(device, to, address, size, stream);
-  }
-  error = xlagpu_device_finish(device, stream, error);
+  xlagpu_error *error = xlagpu_transfer_once(device, &segment, 1, is_upload, stream);
   device->ops->leave(device);
   return error;
 }
@@ -72,13 +67,12 @@ xlagpu_error *xlagpu_device_upload(xlagpu_device *device, const xlagpu_array_inf
   XLAGPU_REQUIRE(device && info);
   XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_input(info, &source));
   XLAGPU_RETURN_IF_ERROR(xlagpu_array_check_buffer(info, destination));
-  if (xlagpu_array_is_plain(info)) {
-    return transfer(device, destination.address, info->device_size, source.data, NULL, stream);
-  }
-  void *image = malloc(info->device_size);
+  xlagpu_segment segment = {destination.address, (void *)source.data, info->device_size};
+  if (xlagpu_array_is_plain(info)) return transfer(device, segment, true, stream);
+  void *image = segment.host = malloc(info->device_size);
   if (!image) return xlagpu_error_out_of_memory();
   xlagpu_error *error = xlagpu_array_to_device_layout(info, &source, image);
-  if (!error) error = transfer(device, destination.address, info->device_size, image, NULL, stream);
+  if (!error) error = transfer(device, segment, true, stream);
   free(image);
   return error;
 }
@@ -92,7 +86,8 @@ xlagpu_error *xlagpu_device_download(xlagpu_device *device, const xlagpu_array_i
   bool plain = xlagpu_array_is_plain(info);
   void *image = plain ? destination.data : malloc(info->device_size);
   if (!plain && !image) return xlagpu_error_out_of_memory();
-  xlagpu_error *error = transfer(device, source.address, info->device_size, NULL, image, stream);
+  xlagpu_segment segment = {source.address, image, info->device_size};
+  xlagpu_error *error = transfer(device, segment, false, stream);
   if (!error) error = xlagpu_array_from_device_layout(info, image, &destination);
   if (!plain) free(image);
   return error;

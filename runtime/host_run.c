@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "runtime/array_layout.h"
 #include "runtime/call.h"
+#include "runtime/transfer.h"
 
 enum { LARGEST_STAGED_ARRAY = 256 * 1024 };
 
@@ -32,6 +33,7 @@ typedef struct route {
 typedef struct arrays {
   xlagpu_buffer *buffers;
   route *routes;
+  xlagpu_segment *direct; /* Room for those that are copied directly. */
 } arrays;
 
 struct xlagpu_host_run {
@@ -41,6 +43,7 @@ struct xlagpu_host_run {
   placement *placements; /* By allocation. */
   uint64_t block;
   void *mirror;
+  xlagpu_staging *staging;
   size_t block_size, upload_end, download_begin;
   arrays inputs, outputs;
 };
@@ -53,6 +56,7 @@ void xlagpu_host_run_destroy(xlagpu_host_run *run, const xlagpu_device *device) 
   }
   if (run->block) device->ops->free(device, run->block);
   if (run->mirror) device->ops->free_pinned(device, run->mirror);
+  xlagpu_staging_destroy(run->staging, device);
   if (run->stream) device->ops->destroy_stream(device, run->stream);
   xlagpu_arena_release(&run->arena);
   free(run);
@@ -107,7 +111,8 @@ static xlagpu_error *route_arrays(xlagpu_host_run *run, const xlagpu_array_info 
                                   const uint32_t *allocations, size_t count, arrays *out) {
   out->buffers = XLAGPU_ARENA_NEW(&run->arena, xlagpu_buffer, count);
   out->routes = XLAGPU_ARENA_NEW(&run->arena, route, count);
-  if (!out->buffers || !out->routes) return xlagpu_error_out_of_memory();
+  out->direct = XLAGPU_ARENA_NEW(&run->arena, xlagpu_segment, count);
+  if (!out->buffers || !out->routes || !out->direct) return xlagpu_error_out_of_memory();
   for (size_t i = 0; i < count; i++) {
     if (allocations[i] == XLAGPU_NO_INDEX) continue;
     const placement *place = &run->placements[allocations[i]];
@@ -157,10 +162,11 @@ static xlagpu_error *check_arrays(const xlagpu_signature *signature, const xlagp
   return NULL;
 }
 
-static xlagpu_error *upload(const xlagpu_host_run *run, const xlagpu_program *program,
+static xlagpu_error *upload(xlagpu_host_run *run, const xlagpu_program *program,
                             const xlagpu_input *inputs) {
   const xlagpu_device *device = program->device;
   const xlagpu_signature *signature = &program->executable->signature;
+  size_t direct_count = 0;
   for (size_t i = 0; i < signature->input_count; i++) {
     xlagpu_buffer buffer = run->inputs.buffers[i];
     route way = run->inputs.routes[i];
@@ -170,18 +176,21 @@ static xlagpu_error *upload(const xlagpu_host_run *run, const xlagpu_program *pr
       XLAGPU_RETURN_IF_ERROR(
           xlagpu_array_to_device_layout(&signature->inputs[i], &inputs[i], way.staged));
     } else if (buffer.size) {
-      XLAGPU_RETURN_IF_ERROR(
-          device->ops->upload(device, buffer.address, inputs[i].data, buffer.size, run->stream));
+      run->inputs.direct[direct_count++] =
+          (xlagpu_segment){buffer.address, (void *)inputs[i].data, buffer.size};
     }
   }
+  if (direct_count)
+    XLAGPU_RETURN_IF_ERROR(xlagpu_transfer(device, &run->staging, run->inputs.direct, direct_count,
+                                           true, run->stream));
   if (!run->upload_end) return NULL;
   return device->ops->upload(device, run->block, run->mirror, run->upload_end, run->stream);
 }
 
-static xlagpu_error *download(const xlagpu_host_run *run, const xlagpu_program *program,
+static xlagpu_error *download(xlagpu_host_run *run, const xlagpu_program *program,
                               const xlagpu_output *outputs) {
   const xlagpu_device *device = program->device;
-  size_t begin = run->download_begin;
+  size_t begin = run->download_begin, direct_count = 0;
   if (begin < run->block_size) {
     XLAGPU_RETURN_IF_ERROR(device->ops->download(device, (uint8_t *)run->mirror + begin,
                                                  run->block + begin, run->block_size - begin,
@@ -190,10 +199,12 @@ static xlagpu_error *download(const xlagpu_host_run *run, const xlagpu_program *
   for (size_t i = 0; i < program->executable->signature.output_count; i++) {
     xlagpu_buffer buffer = run->outputs.buffers[i];
     if (run->outputs.routes[i].staged || !buffer.size) continue;
-    XLAGPU_RETURN_IF_ERROR(
-        device->ops->download(device, outputs[i].data, buffer.address, buffer.size, run->stream));
+    run->outputs.direct[direct_count++] =
+        (xlagpu_segment){buffer.address, outputs[i].data, buffer.size};
   }
-  return NULL;
+  if (!direct_count) return NULL;
+  return xlagpu_transfer(device, &run->staging, run->outputs.direct, direct_count, false,
+                         run->stream);
 }
 
 static xlagpu_error *deliver(const xlagpu_host_run *run, const xlagpu_signature *signature,
@@ -210,7 +221,7 @@ static xlagpu_error *deliver(const xlagpu_host_run *run, const xlagpu_signature 
 static xlagpu_error *run_entered(xlagpu_call *call, const xlagpu_input *inputs,
                                  const xlagpu_output *outputs) {
   if (!call->host_run) XLAGPU_RETURN_IF_ERROR(create(call));
-  const xlagpu_host_run *run = call->host_run;
+  xlagpu_host_run *run = call->host_run;
   const xlagpu_program *program = call->program;
   xlagpu_error *error = upload(run, program, inputs);
   if (!error)

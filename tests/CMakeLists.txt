@@ -15,6 +15,7 @@ function(xlagpu_add_test name)
 endfunction()
 
 add_subdirectory(emulator)
+add_subdirectory(fusion)
 add_subdirectory(loader)
 add_subdirectory(ptx)
 add_subdirectory(runtime)

@@ -203,9 +203,18 @@ XLAGPU_API const xlagpu_device_info *xlagpu_device_describe(const xlagpu_device 
 typedef struct xlagpu_program xlagpu_program;
 typedef struct xlagpu_call xlagpu_call;
 
+/* When the driver compiles the kernels into which small loops are fused. Results never differ. */
+typedef enum xlagpu_fusion_time {
+  /* At once if the first run repays that; otherwise in the background, after a few runs. */
+  XLAGPU_FUSE_WHEN_IT_PAYS,
+  XLAGPU_FUSE_AT_CREATION,
+  XLAGPU_FUSE_NEVER,
+} xlagpu_fusion_time;
+
 typedef struct xlagpu_program_options {
   /* Launch step by step on the stream, with the host deciding loops and conditionals. */
   bool no_graphs;
+  xlagpu_fusion_time fusion; /* Nothing is fused without graphs. */
 } xlagpu_program_options;
 
 XLAGPU_API XLAGPU_CHECKED xlagpu_error *xlagpu_program_create(xlagpu_device *device,
@@ -254,8 +263,8 @@ typedef struct xlagpu_buffer {
 /* Enqueues one run and returns. With graphs it never waits for the device.
  *
  * Each buffer holds its array as xlagpu_array_info describes. To donate an input, pass its buffer
- * as the output that aliases it too; every other input is left unchanged. Runs of one call share
- * scratch memory, so they take turns even on different streams. */
+ * as the output that aliases it too; every other input is left unchanged. Runs of one call never
+ * clash over its scratch memory, even on different streams. */
 XLAGPU_API XLAGPU_CHECKED xlagpu_error *xlagpu_call_enqueue(xlagpu_call *call,
                                                             const xlagpu_buffer *inputs,
                                                             size_t input_count,

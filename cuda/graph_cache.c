@@ -1,0 +1,143 @@
+#include "cuda/graph_cache.h"
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "cuda/graph.h"
+#include "cuda/program.h"
+
+enum {
+  GRAPH_LIMIT = 8,
+  REMEMBERED_SETS = 2 * GRAPH_LIMIT,
+  /* What a new graph costs, in node updates: so much for each node, and for the graph. */
+  BUILD_COST_PER_NODE = 4,
+  BUILD_COST = 32,
+};
+
+typedef struct entry {
+  xlagpu_graph *graph;
+  uint64_t last_chosen;
+} entry;
+
+typedef struct cache {
+  const xlagpu_graph_plan *plan;
+  bool is_plan_final;
+  entry *current;
+  /* Those before `first` are of the unfused plan. They may be running, so they stay to the end. */
+  entry *first, *end, entries[2 * GRAPH_LIMIT];
+  uint64_t clock;
+  uint64_t recent_sets[REMEMBERED_SETS], recent_count; /* Hashes of sets that had no graph. */
+  uint64_t avoidable_updates;
+  bool has_run;
+  CUstream last_stream;
+  pthread_t last_thread;
+} cache;
+
+static xlagpu_error *add_graph(xlagpu_call *call, const xlagpu_graph_plan *plan) {
+  cache *graphs = call->backend;
+  XLAGPU_RETURN_IF_ERROR(
+      xlagpu_graph_create(call->program, plan, call->addresses, &graphs->end->graph));
+  if (plan != graphs->plan) graphs->first = graphs->end;
+  graphs->plan = plan;
+  graphs->current = graphs->end++;
+  graphs->avoidable_updates = 0;
+  return NULL;
+}
+
+xlagpu_error *xlagpu_graph_cache_prepare(xlagpu_call *call) {
+  const xlagpu_cuda_program *cuda = call->program->backend;
+  cache *graphs = call->backend = XLAGPU_ARENA_NEW(&call->arena, cache, 1);
+  if (!graphs) return xlagpu_error_out_of_memory();
+  graphs->end = graphs->entries;
+  const xlagpu_graph_plan *fused = xlagpu_fused_plan_if_ready(&cuda->fused);
+  graphs->is_plan_final = fused || !cuda->fused.fusion.ptx;
+  return add_graph(call, fused ? fused : &cuda->graph_plan);
+}
+
+void xlagpu_graph_cache_release(xlagpu_call *call) {
+  cache *graphs = call->backend;
+  for (entry *each = graphs->entries; each < graphs->end; each++) xlagpu_graph_destroy(each->graph);
+}
+
+/* CUDA orders the launches of one graph wherever they run. Two graphs share the call's temporaries,
+ * so a run may change graph only if it follows the last one on its stream. */
+static bool may_change_graph(const cache *graphs, CUstream stream) {
+  if (!graphs->has_run) return true;
+  return stream == graphs->last_stream &&
+         (stream != CU_STREAM_PER_THREAD || pthread_equal(graphs->last_thread, pthread_self()));
+}
+
+/* A further graph only saves time, so a run does not fail for the lack of one. */
+static bool try_add_graph(xlagpu_call *call, const xlagpu_graph_plan *plan) {
+  xlagpu_error *error = add_graph(call, plan);
+  bool added = !error;
+  xlagpu_error_destroy(error);
+  return added;
+}
+
+static void move_to_fused_plan(xlagpu_call *call, CUstream stream) {
+  cache *graphs = call->backend;
+  xlagpu_cuda_program *cuda = call->program->backend;
+  xlagpu_fused_note_run(&cuda->fused);
+  const xlagpu_graph_plan *fused = xlagpu_fused_plan_if_ready(&cuda->fused);
+  if (!fused || !may_change_graph(graphs, stream)) return;
+  graphs->is_plan_final = true;
+  call->addresses_moved |= try_add_graph(call, fused);
+}
+
+static bool recurs(cache *graphs, const uint64_t *addresses) {
+  uint64_t hash = 1;
+  for (uint32_t i = 0; i < graphs->plan->buffer_slot_count; i++) {
+    hash = (hash + addresses[graphs->plan->buffer_slots[i]]) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  }
+  for (size_t i = 0; i < REMEMBERED_SETS; i++) {
+    if (graphs->recent_sets[i] == hash) return true;
+  }
+  graphs->recent_sets[graphs->recent_count++ % REMEMBERED_SETS] = hash;
+  return false;
+}
+
+/* Returns whether a graph of its own would spare these buffers an update in future. */
+static bool choose_graph(xlagpu_call *call) {
+  cache *graphs = call->backend;
+  entry *oldest = graphs->first;
+  for (entry *each = graphs->first; each < graphs->end; each++) {
+    if (xlagpu_graph_has_buffers(each->graph, call->addresses)) {
+      graphs->current = each;
+      return false;
+    }
+    if (each->last_chosen < oldest->last_chosen) oldest = each;
+  }
+  if (!recurs(graphs, call->addresses)) return false;
+  uint64_t cost = BUILD_COST + (uint64_t)BUILD_COST_PER_NODE * graphs->plan->node_count;
+  if (graphs->end - graphs->first == GRAPH_LIMIT) {
+    graphs->current = oldest;
+  } else if (graphs->avoidable_updates >= cost && !try_add_graph(call, graphs->plan)) {
+    graphs->avoidable_updates = 0;
+  }
+  return true;
+}
+
+xlagpu_error *xlagpu_graph_cache_enqueue(xlagpu_call *call, CUstream stream) {
+  cache *graphs = call->backend;
+  entry *launched_last = graphs->current;
+  if (!graphs->is_plan_final) move_to_fused_plan(call, stream);
+  xlagpu_error *error = NULL;
+  if (call->addresses_moved) {
+    bool is_avoidable = may_change_graph(graphs, stream) && choose_graph(call);
+    graphs->current->last_chosen = ++graphs->clock;
+    error = xlagpu_graph_update(graphs->current->graph, call->addresses,
+                                is_avoidable ? &graphs->avoidable_updates : &(uint64_t){0});
+  }
+  if (!error) error = xlagpu_graph_launch(graphs->current->graph, stream);
+  call->addresses_moved = error != NULL;
+  if (error) {
+    graphs->current = launched_last;
+    return error;
+  }
+  graphs->has_run = true;
+  graphs->last_stream = stream;
+  if (stream == CU_STREAM_PER_THREAD) graphs->last_thread = pthread_self();
+  return NULL;
+}

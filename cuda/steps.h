@@ -1,0 +1,13 @@
+/* Questions about a plan's steps and all those nested in them. */
+#ifndef XLAGPU_CUDA_STEPS_H
+#define XLAGPU_CUDA_STEPS_H
+
+#include "runtime/executable.h"
+
+/* Whether any slice moves with the loop at this depth. */
+bool xlagpu_steps_move_with(xlagpu_sequence steps, uint32_t depth);
+
+/* Roughly how many graph nodes they make, or 0 if they hold a loop. */
+uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps);
+
+#endif
