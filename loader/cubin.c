@@ -82,6 +82,7 @@ static xlagpu_error *add_symbol(const GElf_Sym *entry, xlagpu_span name, const s
   size_t *slot = xlagpu_table_slot(&cubin->symbols_by_name, name);
   if (!slot) return xlagpu_error_out_of_memory();
   *slot = cubin->symbol_count++;
+  cubin->kernel_count += is_kernel;
   return NULL;
 }
 

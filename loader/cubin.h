@@ -18,7 +18,7 @@ typedef struct xlagpu_cubin {
   bool is_elf;
   int source_architecture;      /* The number in the PTX's .target; 0 if not recorded. */
   xlagpu_cubin_symbol *symbols; /* Its kernels and globals. */
-  size_t symbol_count;
+  size_t symbol_count, kernel_count;
   xlagpu_table symbols_by_name;
 } xlagpu_cubin;
 

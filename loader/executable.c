@@ -86,6 +86,7 @@ static void release_loader(xlagpu_loader *loader) {
   }
   xlagpu_table_release(&loader->modules_by_code);
   xlagpu_table_release(&loader->instructions);
+  xlagpu_table_release(&loader->computations);
   xlagpu_arena_release(&loader->scratch);
   xlagpu_storage_trim(loader->storage);
 }

@@ -31,26 +31,55 @@ xlagpu_error *xlagpu_hlo_entry(xlagpu_loader *loader, const Xlagpu__HloModule *m
   return NULL;
 }
 
+static xlagpu_span id_key(const int64_t *id) {
+  return (xlagpu_span){(const uint8_t *)id, sizeof *id};
+}
+
+static xlagpu_error *remember(xlagpu_table *table, xlagpu_span key, const void *address) {
+  size_t *slot = xlagpu_table_slot(table, key);
+  if (!slot) return xlagpu_error_out_of_memory();
+  *slot = (uintptr_t)address;
+  return NULL;
+}
+
 static xlagpu_error *index_next_computation(xlagpu_loader *loader) {
   Xlagpu__HloComputation *computation;
   size_t index = loader->hlo->n_computations - ++loader->indexed_computations;
   XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_computation(loader, loader->hlo, index, &computation));
   for (size_t i = 0; i < computation->n_instructions; i++) {
     const Xlagpu__HloInstruction *instruction = computation->instructions[i];
-    size_t *slot = xlagpu_table_slot(&loader->instructions, xlagpu_span_of(instruction->name));
-    if (!slot) return xlagpu_error_out_of_memory();
-    *slot = (uintptr_t)instruction;
+    XLAGPU_RETURN_IF_ERROR(
+        remember(&loader->instructions, xlagpu_span_of(instruction->name), instruction));
   }
+  return remember(&loader->computations, id_key(&computation->id), computation);
+}
+
+static xlagpu_error *look_up(xlagpu_loader *loader, const xlagpu_table *table, xlagpu_span key,
+                             const void **out_address) {
+  size_t found;
+  while ((found = xlagpu_table_get(table, key)) == XLAGPU_ABSENT && loader->hlo &&
+         loader->indexed_computations < loader->hlo->n_computations) {
+    XLAGPU_RETURN_IF_ERROR(index_next_computation(loader));
+  }
+  *out_address = found == XLAGPU_ABSENT ? NULL : (const void *)found;
   return NULL;
 }
 
 xlagpu_error *xlagpu_hlo_find(xlagpu_loader *loader, xlagpu_span name,
                               const Xlagpu__HloInstruction **out_instruction) {
-  size_t found;
-  while ((found = xlagpu_table_get(&loader->instructions, name)) == XLAGPU_ABSENT && loader->hlo &&
-         loader->indexed_computations < loader->hlo->n_computations) {
-    XLAGPU_RETURN_IF_ERROR(index_next_computation(loader));
-  }
-  *out_instruction = found == XLAGPU_ABSENT ? NULL : (const Xlagpu__HloInstruction *)found;
-  return NULL;
+  const void *found = NULL;
+  xlagpu_error *error = look_up(loader, &loader->instructions, name, &found);
+  *out_instruction = found;
+  return error;
+}
+
+xlagpu_error *xlagpu_hlo_find_called(xlagpu_loader *loader, const Xlagpu__HloInstruction *caller,
+                                     const Xlagpu__HloComputation **out_computation) {
+  const void *found = NULL;
+  xlagpu_error *error =
+      caller->n_called_computation_ids
+          ? look_up(loader, &loader->computations, id_key(caller->called_computation_ids), &found)
+          : NULL;
+  *out_computation = found;
+  return error;
 }

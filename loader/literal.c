@@ -34,18 +34,45 @@ static xlagpu_error *pack(xlagpu_loader *loader, xlagpu_span values, unsigned bi
   return NULL;
 }
 
-xlagpu_error *xlagpu_literal_to_device(xlagpu_loader *loader, xlagpu_span literal, size_t size,
-                                       const void **out_data) {
+static bool has_varints(xlagpu_type type) {
+  return type == XLAGPU_S32 || type == XLAGPU_U32 || type == XLAGPU_S64 || type == XLAGPU_U64;
+}
+
+static xlagpu_error *decode(xlagpu_span literal, xlagpu_arena *arena, xlagpu_type *out_type,
+                            xlagpu_span *out_values) {
   Xlagpu__Literal *proto;
   XLAGPU_RETURN_IF_ERROR(
-      xlagpu_message_decode(&xlagpu__literal__descriptor, literal, NULL, &loader->scratch, &proto));
-  xlagpu_type type = proto->shape ? proto->shape->element_type : 0;
-  xlagpu_span values = xlagpu_bytes(proto->u8s); /* The members of the oneof are all alike. */
+      xlagpu_message_decode(&xlagpu__literal__descriptor, literal, NULL, arena, &proto));
+  *out_type = proto->shape ? proto->shape->element_type : 0;
+  *out_values = xlagpu_bytes(proto->u8s); /* The members of the oneof are all alike. */
+  return NULL;
+}
+
+xlagpu_error *xlagpu_hlo_scalar(const Xlagpu__HloInstruction *instruction, xlagpu_arena *arena,
+                                xlagpu_type *out_type, uint64_t *out_bits) {
+  *out_type = 0;
+  if (!instruction->has_literal) return NULL;
+  xlagpu_type type;
+  xlagpu_span values;
+  XLAGPU_RETURN_IF_ERROR(decode(xlagpu_bytes(instruction->literal), arena, &type, &values));
+  size_t size = xlagpu_type_size(type);
+  if (has_varints(type)) {
+    if (xlagpu_span_take_varint(&values, out_bits) && !values.size) *out_type = type;
+  } else if (values.size == size && size <= sizeof *out_bits) {
+    *out_bits = xlagpu_little_endian(values.data, size);
+    *out_type = type;
+  }
+  return NULL;
+}
+
+xlagpu_error *xlagpu_literal_to_device(xlagpu_loader *loader, xlagpu_span literal, size_t size,
+                                       const void **out_data) {
+  xlagpu_type type;
+  xlagpu_span values;
+  XLAGPU_RETURN_IF_ERROR(decode(literal, &loader->scratch, &type, &values));
   unsigned bits = xlagpu_type_bits(type);
   if (!bits) return xlagpu_refuse(&loader->refusals, "element type %d", type);
-  if (type == XLAGPU_S32 || type == XLAGPU_U32 || type == XLAGPU_S64 || type == XLAGPU_U64) {
-    return expand_varints(loader, values, bits / 8, size, out_data);
-  }
+  if (has_varints(type)) return expand_varints(loader, values, bits / 8, size, out_data);
   if (bits <= 4) return pack(loader, values, bits, size, out_data);
   if (bits < 8 && size < values.size) {
     return xlagpu_refuse(&loader->refusals, "%s packed into %u bits", xlagpu_type_name(type), bits);

@@ -52,8 +52,9 @@ typedef struct xlagpu_loader {
   xlagpu_refusals refusals;
   xlagpu_export export;
   Xlagpu__GpuExecutable *proto;
-  Xlagpu__HloModule *hlo;    /* NULL if the file has none. */
-  xlagpu_table instructions; /* Name to address, for the last `indexed_computations` of `hlo`. */
+  Xlagpu__HloModule *hlo; /* NULL if the file has none. */
+  /* Addresses by name and by id, for the last `indexed_computations` of `hlo`. */
+  xlagpu_table instructions, computations;
   size_t indexed_computations;
 
   /* The executable's arrays, while they can still be written. */

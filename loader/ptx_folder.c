@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "loader/ptx_check.h"
 #include "loader/ptx_pairing.h"
 
 #define DUMP_PREFIX "module_"
@@ -23,19 +24,24 @@ typedef struct choice {
   xlagpu_error *reason;
 } choice;
 
+static bool is_ptx(const char *name) {
+  return xlagpu_span_ends_with(xlagpu_span_of(name), XLAGPU_SPAN(".ptx"));
+}
+
 static int is_wanted(const struct dirent *entry) {
-  return entry->d_name[0] != '.' &&
-         xlagpu_span_ends_with(xlagpu_span_of(entry->d_name), XLAGPU_SPAN(".ptx"));
+  xlagpu_span name = xlagpu_span_of(entry->d_name);
+  if (xlagpu_span_ends_with(name, XLAGPU_SPAN("gpu_after_optimizations.txt")))
+    return xlagpu_span_starts_with(name, XLAGPU_SPAN(DUMP_PREFIX));
+  return entry->d_name[0] != '.' && is_ptx(entry->d_name);
 }
 
 /* XLA names a module's files module_NUMBER.NAME.*. All other files make up one set, named "". */
 static xlagpu_span set_of(const char *file_name) {
-  xlagpu_span name = xlagpu_span_of(file_name), set = {name.data, 0};
-  if (xlagpu_span_starts_with(name, XLAGPU_SPAN(DUMP_PREFIX))) {
-    size_t digits = strspn(file_name + strlen(DUMP_PREFIX), "0123456789");
-    size_t length = strlen(DUMP_PREFIX) + digits;
-    if (digits && file_name[length] == '.') set.size = length;
-  }
+  xlagpu_span set = xlagpu_span_of(file_name);
+  const char *dot = strchr(file_name, '.');
+  bool is_dumped =
+      dot && xlagpu_span_starts_with(set, XLAGPU_SPAN(DUMP_PREFIX)) && (dot = strchr(dot + 1, '.'));
+  set.size = is_dumped ? dot - file_name : 0;
   return set;
 }
 
@@ -64,17 +70,20 @@ static xlagpu_error *read_file(const char *folder, const char *name, xlagpu_aren
 
 static xlagpu_error *pair_set(xlagpu_loader *loader, const listing *files, size_t first, size_t end,
                               xlagpu_arena *arena, xlagpu_pairing *out_pairing) {
-  xlagpu_named_text *texts = XLAGPU_ARENA_NEW(arena, xlagpu_named_text, end - first);
+  xlagpu_named_text *texts = XLAGPU_ARENA_NEW(arena, xlagpu_named_text, end - first), hlo = {0};
   if (!texts) return xlagpu_error_out_of_memory();
   size_t count = 0;
   for (size_t i = first; i < end; i++) {
-    xlagpu_error *error = read_file(files->folder, files->entries[i]->d_name, arena, &texts[count]);
-    count += !error;
-    /* A folder or a pipe with such a name is a stray, not a fault. */
+    const char *name = files->entries[i]->d_name;
+    xlagpu_error *error =
+        read_file(files->folder, name, arena, is_ptx(name) ? &texts[count++] : &hlo);
+    /* A folder or a pipe with such a name is a stray, and reads as empty. */
     if (error && xlagpu_error_status(error) != XLAGPU_INVALID_ARGUMENT) return error;
     xlagpu_error_destroy(error);
   }
-  return xlagpu_ptx_pair(loader, texts, count, false, arena, out_pairing);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_ptx_pair(loader, texts, count, false, arena, out_pairing));
+  xlagpu_error *error = xlagpu_check_dumped_hlo(loader, hlo.text);
+  return error ? xlagpu_error_wrap(error, "%s is of another program", hlo.name) : NULL;
 }
 
 static xlagpu_error *consider_set(xlagpu_loader *loader, const listing *files, size_t first,

@@ -39,9 +39,10 @@ static xlagpu_error *add_file(catalogue *known, const xlagpu_named_text *file,
 
 static xlagpu_error *check(xlagpu_loader *loader, uint32_t kernel, const definition *candidate,
                            bool trusted) {
-  (void)trusted;
   xlagpu_error *error =
       xlagpu_ptx_check_interface(loader, kernel, candidate->file->text, &candidate->entry);
+  if (!error && !trusted)
+    error = xlagpu_ptx_check_code(loader, kernel, candidate->file->text, &candidate->entry);
   if (!error) return NULL;
   return xlagpu_error_wrap(error, "kernel %.200s in %s is not this executable's",
                            loader->kernels[kernel].name, candidate->file->name);

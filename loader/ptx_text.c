@@ -71,3 +71,59 @@ bool xlagpu_ptx_take_entry(xlagpu_span *rest, xlagpu_ptx_entry *out_entry) {
   if (!depth) out_entry->body = (xlagpu_span){body, rest->data - body};
   return true;
 }
+
+/* A label ends in one colon. Two are part of a modifier, as in `.shared::cta`. */
+static bool ends_label(xlagpu_span rest) {
+  return xlagpu_span_starts_with(rest, XLAGPU_SPAN(":")) &&
+         !xlagpu_span_starts_with(rest, XLAGPU_SPAN("::"));
+}
+
+bool xlagpu_ptx_take_instruction(xlagpu_span *rest, xlagpu_ptx_instruction *out_instruction) {
+  *out_instruction = (xlagpu_ptx_instruction){0};
+  for (xlagpu_span token, skipped; xlagpu_ptx_take_token(rest, &token);) {
+    if (token.data[0] == '.') {
+      xlagpu_span_take_until(rest, XLAGPU_TOKEN_IS(token, ".loc") ? '\n' : ';', &skipped);
+    } else if (token.data[0] == '@') {
+      while (xlagpu_ptx_take_token(rest, &token) && token.data[0] == '!') continue;
+    } else if (ends_label(*rest)) {
+      if (!out_instruction->label.size) out_instruction->label = token;
+    } else if (is_word_character(token.data[0])) {
+      out_instruction->opcode = token;
+      xlagpu_span_take_until(&token, '.', &out_instruction->name);
+      return xlagpu_span_take_until(rest, ';', &out_instruction->operands);
+    }
+  }
+  return false;
+}
+
+static uint64_t hexadecimal(xlagpu_span digits) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < digits.size && digits.data[i] != 'U'; i++) {
+    number = number << 4 | ((digits.data[i] & 0xf) + (digits.data[i] > '9' ? 9 : 0));
+  }
+  return number;
+}
+
+bool xlagpu_ptx_take_immediate(xlagpu_span *rest, xlagpu_ptx_immediate *out_immediate) {
+  bool is_negative = false;
+  for (xlagpu_span token; xlagpu_ptx_take_token(rest, &token); is_negative = token.data[0] == '-') {
+    if (token.data[0] == '[') xlagpu_ptx_skip_past(rest, XLAGPU_SPAN("]"));
+    if ((unsigned)(token.data[0] - '0') >= 10) continue;
+    int radix = token.size > 2 ? token.data[1] | 0x20 : 0;
+    unsigned float_size = radix == 'f' ? 4 : radix == 'd' ? 8 : 0;
+    uint64_t bits = float_size || radix == 'x' ? hexadecimal(xlagpu_span_after(token, 2))
+                                               : xlagpu_ptx_number(token);
+    *out_immediate = (xlagpu_ptx_immediate){is_negative ? -bits : bits, float_size};
+    return true;
+  }
+  return false;
+}
+
+bool xlagpu_is_among(xlagpu_span word, const char *list) {
+  for (const char *next = list; word.size && (next = strchr(next, word.data[0])); next++) {
+    if ((next == list || next[-1] == ' ') && strcspn(next, " ") == word.size &&
+        !memcmp(next, word.data, word.size))
+      return true;
+  }
+  return false;
+}
