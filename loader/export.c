@@ -45,10 +45,7 @@ static xlagpu_error *read_manifest(xlagpu_loader *loader, xlagpu_span text) {
   if (text.size > (size_t)MANIFEST_MIB_LIMIT << 20) {
     return XLAGPU_PAST_LIMIT(MANIFEST " is past the limit of %d MiB", MANIFEST_MIB_LIMIT);
   }
-  xlagpu_span byte_order_mark = XLAGPU_SPAN("\xef\xbb\xbf");
-  if (xlagpu_span_starts_with(text, byte_order_mark)) {
-    text = xlagpu_span_after(text, byte_order_mark.size);
-  }
+  text = xlagpu_span_without_prefix(text, XLAGPU_BYTE_ORDER_MARK);
   /* The Python package's part may hold integers of any size, and any string. */
   size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
   json_error_t problem;

@@ -20,17 +20,6 @@ xlagpu_error *xlagpu_hlo_computation(xlagpu_loader *loader, const Xlagpu__HloMod
                                out_computation);
 }
 
-/* Callees come before their callers, so both searches run from the end. */
-xlagpu_error *xlagpu_hlo_entry(xlagpu_loader *loader, const Xlagpu__HloModule *module,
-                               Xlagpu__HloComputation **out_entry) {
-  for (size_t i = module ? module->n_computations : 0; i--;) {
-    XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_computation(loader, module, i, out_entry));
-    if ((*out_entry)->id == module->entry_computation_id) return NULL;
-  }
-  *out_entry = NULL;
-  return NULL;
-}
-
 static xlagpu_span id_key(const int64_t *id) {
   return (xlagpu_span){(const uint8_t *)id, sizeof *id};
 }
@@ -42,6 +31,7 @@ static xlagpu_error *remember(xlagpu_table *table, xlagpu_span key, const void *
   return NULL;
 }
 
+/* Callees come before their callers, so the index grows from the end. */
 static xlagpu_error *index_next_computation(xlagpu_loader *loader) {
   Xlagpu__HloComputation *computation;
   size_t index = loader->hlo->n_computations - ++loader->indexed_computations;
@@ -73,13 +63,23 @@ xlagpu_error *xlagpu_hlo_find(xlagpu_loader *loader, xlagpu_span name,
   return error;
 }
 
-xlagpu_error *xlagpu_hlo_find_called(xlagpu_loader *loader, const Xlagpu__HloInstruction *caller,
-                                     const Xlagpu__HloComputation **out_computation) {
+static xlagpu_error *find_computation(xlagpu_loader *loader, const int64_t *id,
+                                      const Xlagpu__HloComputation **out_computation) {
   const void *found = NULL;
-  xlagpu_error *error =
-      caller->n_called_computation_ids
-          ? look_up(loader, &loader->computations, id_key(caller->called_computation_ids), &found)
-          : NULL;
+  xlagpu_error *error = id ? look_up(loader, &loader->computations, id_key(id), &found) : NULL;
   *out_computation = found;
   return error;
+}
+
+xlagpu_error *xlagpu_hlo_find_entry(xlagpu_loader *loader,
+                                    const Xlagpu__HloComputation **out_entry) {
+  return find_computation(loader, loader->hlo ? &loader->hlo->entry_computation_id : NULL,
+                          out_entry);
+}
+
+xlagpu_error *xlagpu_hlo_find_called(xlagpu_loader *loader, const Xlagpu__HloInstruction *caller,
+                                     const Xlagpu__HloComputation **out_computation) {
+  return find_computation(loader,
+                          caller->n_called_computation_ids ? caller->called_computation_ids : NULL,
+                          out_computation);
 }

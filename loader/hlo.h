@@ -11,10 +11,9 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_computation(xlagpu_loader *loader,
                                                     const Xlagpu__HloModule *module, size_t index,
                                                     Xlagpu__HloComputation **out_computation);
 
-/* NULL if the module has none. */
-XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_entry(xlagpu_loader *loader,
-                                              const Xlagpu__HloModule *module,
-                                              Xlagpu__HloComputation **out_entry);
+/* The entry computation of the loader's `hlo`, or NULL. */
+XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_find_entry(xlagpu_loader *loader,
+                                                   const Xlagpu__HloComputation **out_entry);
 
 /* The instruction of that name in the loader's `hlo`, or NULL. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_hlo_find(xlagpu_loader *loader, xlagpu_span name,

@@ -3,20 +3,15 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#include "loader/ptx_text.h"
-
-static xlagpu_span trim_start(xlagpu_span text, xlagpu_span prefix) {
-  return xlagpu_span_starts_with(text, prefix) ? xlagpu_span_after(text, prefix.size) : text;
-}
-
 /* line = " "+ "ROOT "? "%"? name " = " shape " " opcode "(" arguments ")" attributes */
 bool xlagpu_hlo_line_parse(xlagpu_span text, xlagpu_hlo_line *out_line) {
   size_t indent = 0;
   while (indent < text.size && text.data[indent] == ' ') indent++;
   if (!indent) return false;
-  xlagpu_span rest = trim_start(xlagpu_span_after(text, indent), XLAGPU_SPAN("ROOT "));
+  xlagpu_span rest =
+      xlagpu_span_without_prefix(xlagpu_span_after(text, indent), XLAGPU_SPAN("ROOT "));
   *out_line = (xlagpu_hlo_line){indent, .is_root = rest.size < text.size - indent};
-  rest = trim_start(rest, XLAGPU_SPAN("%"));
+  rest = xlagpu_span_without_prefix(rest, XLAGPU_SPAN("%"));
   if (!xlagpu_span_take_until(&rest, ' ', &out_line->name) ||
       !xlagpu_span_starts_with(rest, XLAGPU_SPAN("= "))) {
     return false;
@@ -25,7 +20,7 @@ bool xlagpu_hlo_line_parse(xlagpu_span text, xlagpu_hlo_line *out_line) {
   for (int depth = 0; end < rest.size && (depth || rest.data[end] != ' '); end++) {
     depth += (rest.data[end] == '(') - (rest.data[end] == ')');
   }
-  rest = trim_start(xlagpu_span_after(rest, end), XLAGPU_SPAN(" "));
+  rest = xlagpu_span_without_prefix(xlagpu_span_after(rest, end), XLAGPU_SPAN(" "));
   bool is_whole = xlagpu_span_take_until(&rest, '(', &out_line->opcode) &&
                   xlagpu_span_take_until(&rest, ')', &out_line->arguments);
   out_line->attributes = rest;
@@ -93,8 +88,8 @@ xlagpu_error *xlagpu_hlo_line_check(xlagpu_loader *loader, const xlagpu_hlo_line
   if (xlagpu_span_starts_with(opcode, XLAGPU_SPAN("async"))) return NULL;
   bool same = xlagpu_span_equals(line->opcode, opcode) &&
               is_same_direction(line->attributes, instruction->comparison_direction) &&
-              (!XLAGPU_TOKEN_IS(opcode, "parameter") ||
-               xlagpu_ptx_number(line->arguments) == (uint64_t)instruction->parameter_number);
+              (!XLAGPU_SPAN_IS(opcode, "parameter") ||
+               xlagpu_span_number(line->arguments) == (uint64_t)instruction->parameter_number);
   xlagpu_type type;
   uint64_t bits;
   XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_scalar(instruction, &loader->scratch, &type, &bits));

@@ -27,8 +27,8 @@ static xlagpu_error *name_input(xlagpu_loader *loader, xlagpu_span op_name,
 }
 
 static xlagpu_error *name_inputs_from_hlo(xlagpu_loader *loader) {
-  Xlagpu__HloComputation *entry;
-  XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_entry(loader, loader->hlo, &entry));
+  const Xlagpu__HloComputation *entry;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_find_entry(loader, &entry));
   for (size_t i = 0; entry && i < entry->n_instructions; i++) {
     const Xlagpu__HloInstruction *instruction = entry->instructions[i];
     uint64_t number = instruction->parameter_number;

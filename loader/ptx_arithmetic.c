@@ -130,7 +130,7 @@ static void count_instruction(const xlagpu_code_pair *code, xlagpu_ptx_instructi
                               census *counts) {
   const translation *row = translate(instruction);
   allow(counts, row->possible, row->count);
-  if (XLAGPU_TOKEN_IS(instruction->name, "neg")) counts->blurred |= row->possible;
+  if (XLAGPU_SPAN_IS(instruction->name, "neg")) counts->blurred |= row->possible;
   if (row->certain == NONE && !row->cheaper) return;
   unsigned as_subtraction = KIND(row->certain) & (KIND(SUBTRACT) | KIND(SUBTRACT_64));
   bool may_change = reads_known_register(code, instruction->operands);

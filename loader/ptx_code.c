@@ -46,11 +46,11 @@ static xlagpu_error *survey(xlagpu_code_pair *code) {
   for (xlagpu_ptx_instruction next; xlagpu_ptx_take_instruction(&rest, &next);) {
     if (next.label.size) XLAGPU_RETURN_IF_ERROR(add_name(known, next.label));
     if (!xlagpu_ptx_take_token(&next.operands, &first)) continue;
-    if (XLAGPU_TOKEN_IS(next.name, "bra")) {
+    if (XLAGPU_SPAN_IS(next.name, "bra")) {
       code->has_loop |= xlagpu_table_get(known, first) != XLAGPU_ABSENT;
     } else if (first.data[0] == '%' && has_only_constants(next.operands, known)) {
       /* LLVM folds all that it can, but leaves approximate instructions on constants to ptxas. */
-      code->is_foldable |= !XLAGPU_TOKEN_IS(next.name, "mov");
+      code->is_foldable |= !XLAGPU_SPAN_IS(next.name, "mov");
       XLAGPU_RETURN_IF_ERROR(add_name(known, first));
     }
   }

@@ -55,7 +55,7 @@ static bool is_power_of_two(uint32_t number) { return !(number & (number - 1)); 
 static void survey_ptx(survey *found) {
   xlagpu_span rest = found->code->ptx;
   for (xlagpu_ptx_instruction next; xlagpu_ptx_take_instruction(&rest, &next);) {
-    found->complements |= XLAGPU_TOKEN_IS(next.name, "not");
+    found->complements |= XLAGPU_SPAN_IS(next.name, "not");
     found->negates |= xlagpu_is_among(next.name, "sub neg abs copysign xor");
     found->expands |=
         xlagpu_is_among(next.name, "div rem rcp sqrt rsqrt ex2 lg2 sin cos tanh call");
@@ -152,7 +152,7 @@ static bool is_stray(const survey *found, const xlagpu_ptx_instruction *instruct
   if ((word >> 23 & 0xff) == 0xff || xlagpu_ptx_is_zero(number)) return false;
   /* A factor that is a power of two can become a modifier, and library code has many. */
   if (xlagpu_ptx_is_round(number) && !xlagpu_is_among(instruction->name, "add sub") &&
-      !(found->is_elementwise && XLAGPU_TOKEN_IS(instruction->name, "mul"))) {
+      !(found->is_elementwise && XLAGPU_SPAN_IS(instruction->name, "mul"))) {
     return false;
   }
   return !has(&found->in_hlo, word, SIGN) && !is_anywhere_in(found->code->cubin, word) &&

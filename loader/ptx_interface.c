@@ -26,11 +26,11 @@ static xlagpu_error *check_block(xlagpu_span header, xlagpu_span attributes) {
   }
   bool more = xlagpu_ptx_skip_past(&header, XLAGPU_SPAN(".reqntid"));
   for (int i = 0; i < 3; i++) {
-    uint64_t size = more && xlagpu_ptx_take_token(&header, &token) ? xlagpu_ptx_number(token) : 1;
+    uint64_t size = more && xlagpu_ptx_take_token(&header, &token) ? xlagpu_span_number(token) : 1;
     if (size != xlagpu_little_endian(record.data + 4 * i, 4)) {
       return XLAGPU_INVALID("it needs another block shape");
     }
-    more = more && xlagpu_ptx_take_token(&header, &token) && XLAGPU_TOKEN_IS(token, ",");
+    more = more && xlagpu_ptx_take_token(&header, &token) && XLAGPU_SPAN_IS(token, ",");
   }
   return NULL;
 }

@@ -70,7 +70,7 @@ static xlagpu_error *match_line(const matching *state, numbered_line *current) {
   for (size_t i = 0;
        i < instruction->n_operand_ids && xlagpu_span_take_until(&rest, '_', &before) && rest.size;
        i++) {
-    uint64_t number = xlagpu_ptx_number(rest);
+    uint64_t number = xlagpu_span_number(rest);
     if (number >= state->count) return xlagpu_hlo_line_differs(&current->line);
     XLAGPU_RETURN_IF_ERROR(pair_up(state, state->by_number[number], &instruction->operand_ids[i]));
   }

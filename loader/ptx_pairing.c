@@ -17,8 +17,8 @@ typedef struct catalogue {
 
 /* As editors and checkouts leave it: without a byte order mark, and up to any NUL. */
 static xlagpu_span clean_text(xlagpu_span text) {
-  xlagpu_span mark = XLAGPU_SPAN("\xef\xbb\xbf"), before = {0};
-  if (xlagpu_span_starts_with(text, mark)) text = xlagpu_span_after(text, mark.size);
+  xlagpu_span before = {0};
+  text = xlagpu_span_without_prefix(text, XLAGPU_BYTE_ORDER_MARK);
   xlagpu_span_take_until(&text, '\0', &before);
   return before;
 }

@@ -38,19 +38,11 @@ bool xlagpu_ptx_skip_past(xlagpu_span *rest, xlagpu_span wanted) {
   return false;
 }
 
-uint64_t xlagpu_ptx_number(xlagpu_span text) {
-  uint64_t number = 0;
-  for (size_t i = 0; i < text.size && (unsigned)(text.data[i] - '0') < 10; i++) {
-    number = 10 * number + (text.data[i] - '0');
-  }
-  return number;
-}
-
 int xlagpu_ptx_architecture(xlagpu_span text) {
   xlagpu_span target, prefix = XLAGPU_SPAN("sm_");
   bool found = xlagpu_ptx_skip_past(&text, XLAGPU_SPAN(".target")) &&
                xlagpu_ptx_take_token(&text, &target) && xlagpu_span_starts_with(target, prefix);
-  return found ? xlagpu_ptx_number(xlagpu_span_after(target, prefix.size)) % 10000 : 0;
+  return found ? xlagpu_span_number(xlagpu_span_after(target, prefix.size)) % 10000 : 0;
 }
 
 /* entry = ".entry" name header "{" body "}" */
@@ -82,7 +74,7 @@ bool xlagpu_ptx_take_instruction(xlagpu_span *rest, xlagpu_ptx_instruction *out_
   *out_instruction = (xlagpu_ptx_instruction){0};
   for (xlagpu_span token, skipped; xlagpu_ptx_take_token(rest, &token);) {
     if (token.data[0] == '.') {
-      xlagpu_span_take_until(rest, XLAGPU_TOKEN_IS(token, ".loc") ? '\n' : ';', &skipped);
+      xlagpu_span_take_until(rest, XLAGPU_SPAN_IS(token, ".loc") ? '\n' : ';', &skipped);
     } else if (token.data[0] == '@') {
       while (xlagpu_ptx_take_token(rest, &token) && token.data[0] == '!') continue;
     } else if (ends_label(*rest)) {
@@ -112,18 +104,9 @@ bool xlagpu_ptx_take_immediate(xlagpu_span *rest, xlagpu_ptx_immediate *out_imme
     int radix = token.size > 2 ? token.data[1] | 0x20 : 0;
     unsigned float_size = radix == 'f' ? 4 : radix == 'd' ? 8 : 0;
     uint64_t bits = float_size || radix == 'x' ? hexadecimal(xlagpu_span_after(token, 2))
-                                               : xlagpu_ptx_number(token);
+                                               : xlagpu_span_number(token);
     *out_immediate = (xlagpu_ptx_immediate){is_negative ? -bits : bits, float_size};
     return true;
-  }
-  return false;
-}
-
-bool xlagpu_is_among(xlagpu_span word, const char *list) {
-  for (const char *next = list; word.size && (next = strchr(next, word.data[0])); next++) {
-    if ((next == list || next[-1] == ' ') && strcspn(next, " ") == word.size &&
-        !memcmp(next, word.data, word.size))
-      return true;
   }
   return false;
 }

@@ -8,13 +8,8 @@
  * character. Comments are skipped. */
 bool xlagpu_ptx_take_token(xlagpu_span *rest, xlagpu_span *out_token);
 
-#define XLAGPU_TOKEN_IS(token, literal) xlagpu_span_equals(token, XLAGPU_SPAN(literal))
-
 /* Moves past the next token that equals `wanted`. */
 bool xlagpu_ptx_skip_past(xlagpu_span *rest, xlagpu_span wanted);
-
-/* The decimal number at the start of `text`, or 0. */
-uint64_t xlagpu_ptx_number(xlagpu_span text);
 
 /* The number in the text's `.target sm_N`, or 0. */
 int xlagpu_ptx_architecture(xlagpu_span text);
@@ -60,8 +55,5 @@ static inline bool xlagpu_ptx_is_round(xlagpu_ptx_immediate number) {
 
 /* Takes the next number among operands, leaving out the offsets in addresses. */
 bool xlagpu_ptx_take_immediate(xlagpu_span *rest, xlagpu_ptx_immediate *out_immediate);
-
-/* Whether `word` is one of those in `list`, which spaces separate. */
-bool xlagpu_is_among(xlagpu_span word, const char *list);
 
 #endif

@@ -42,6 +42,17 @@ static inline xlagpu_span xlagpu_span_after(xlagpu_span span, size_t count) {
   return count ? (xlagpu_span){span.data + count, span.size - count} : span;
 }
 
+xlagpu_span xlagpu_span_without_prefix(xlagpu_span span, xlagpu_span prefix);
+
+#define XLAGPU_SPAN_IS(span, literal) xlagpu_span_equals(span, XLAGPU_SPAN(literal))
+#define XLAGPU_BYTE_ORDER_MARK XLAGPU_SPAN("\xef\xbb\xbf")
+
+/* Whether `word` is one of those in `list`, which spaces separate. */
+bool xlagpu_is_among(xlagpu_span word, const char *list);
+
+/* The decimal number at the start of `text`, or 0. */
+uint64_t xlagpu_span_number(xlagpu_span text);
+
 /* The `take` functions return false if `rest` is too short. */
 static inline bool xlagpu_span_take(xlagpu_span *rest, uint64_t size, xlagpu_span *out_taken) {
   if (size > rest->size) return false;

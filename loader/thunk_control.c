@@ -2,6 +2,7 @@
 
 xlagpu_error *xlagpu_decode_while(const xlagpu_scope *scope, const Xlagpu__WhileThunk *proto) {
   xlagpu_scope inner = *scope;
+  inner.run_count = 0;
   if (inner.loop_depth++ == XLAGPU_LOOP_DEPTH_LIMIT) {
     return XLAGPU_PAST_LIMIT("loops nest deeper than the limit of %d", XLAGPU_LOOP_DEPTH_LIMIT);
   }
@@ -16,6 +17,7 @@ xlagpu_error *xlagpu_decode_while(const xlagpu_scope *scope, const Xlagpu__While
     XLAGPU_RETURN_IF_ERROR(
         xlagpu_decode_nested(inner, proto->condition_thunk_sequence, &thunk.loop.condition));
   }
+  inner.run_count = scope->loop_depth ? 0 : thunk.loop.trip_count;
   XLAGPU_RETURN_IF_ERROR(xlagpu_decode_nested(inner, proto->body_thunk_sequence, &thunk.loop.body));
   scope->loader->executable->requirements.has_control_flow = true;
   return xlagpu_add_thunk(scope, thunk);
@@ -33,8 +35,10 @@ xlagpu_error *xlagpu_decode_conditional(const xlagpu_scope *scope,
   XLAGPU_RETURN_IF_ERROR(xlagpu_slice_use_scalar(scope, &index, index.size, false));
   xlagpu_sequence *branches = XLAGPU_ARENA_NEW(scope->loader->kept, xlagpu_sequence, count);
   if (!branches) return xlagpu_error_out_of_memory();
+  xlagpu_scope inner = *scope;
+  inner.run_count = 0;
   for (size_t i = 0; i < count; i++) {
-    XLAGPU_RETURN_IF_ERROR(xlagpu_decode_nested(*scope, proto->branch_thunks[i], &branches[i]));
+    XLAGPU_RETURN_IF_ERROR(xlagpu_decode_nested(inner, proto->branch_thunks[i], &branches[i]));
   }
   scope->loader->executable->requirements.has_control_flow = true;
   return xlagpu_add_thunk(

@@ -1,5 +1,6 @@
 /* These thunks run others on slices of their buffers. The others index a table of those slices as
  * if it were the allocations, so binding that table turns them into plain thunks. */
+#include "loader/induction.h"
 #include "loader/shape.h"
 #include "loader/thunk.h"
 
@@ -67,10 +68,45 @@ xlagpu_error *xlagpu_decode_dynamic_slice_fusion(const xlagpu_scope *scope,
   return decode_bound(scope, bindings, count, proto->embedded_thunks);
 }
 
-static xlagpu_error *bind_starts(const xlagpu_scope *scope, const Xlagpu__Starts *starts,
-                                 const Xlagpu__Shape *whole_shape, const Xlagpu__Shape *part_shape,
-                                 xlagpu_slice *binding) {
+/* The byte offset of a slice of the older thunk, summed over its dimensions. */
+typedef struct offset_sum {
+  int64_t fixed;
+  int64_t *by_trip; /* NULL if no dimension depends on the loop. */
+} offset_sum;
+
+static xlagpu_error *add_start(const xlagpu_scope *scope, const Xlagpu__InductionModules *modules,
+                               const Xlagpu__Start *start, int64_t room, int64_t stride,
+                               offset_sum *sum) {
+  if (room < 0) return XLAGPU_INVALID("a slice is larger than its array");
+  if (!room) return NULL;
+  if (start->kind_case == XLAGPU__START__KIND_CONST_OFFSET) {
+    sum->fixed += stride * xlagpu_clamp(start->const_offset, room);
+    return NULL;
+  }
+  xlagpu_refusals *refusals = &scope->loader->refusals;
+  if (start->kind_case != XLAGPU__START__KIND_HLO_MODULE_OFFSET_IDX)
+    return xlagpu_refuse(refusals, "dynamic_slice_thunk with offsets in device memory");
+  /* XLA advances the induction variable each time that the thunk runs, and never resets it. */
+  if (!scope->run_count)
+    return xlagpu_refuse(refusals, "dynamic_slice_thunk that is not in just one counted loop");
+  int64_t *values;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_induction_tabulate(
+      scope->loader, modules, start->hlo_module_offset_idx, scope->run_count, &values));
+  if (!values) return NULL;
+  for (uint64_t trip = 0; trip < scope->run_count; trip++) {
+    values[trip] =
+        stride * xlagpu_clamp(values[trip], room) + (sum->by_trip ? sum->by_trip[trip] : 0);
+  }
+  sum->by_trip = values;
+  return NULL;
+}
+
+static xlagpu_error *bind_starts(const xlagpu_scope *scope, const Xlagpu__DynamicSliceThunk *proto,
+                                 size_t argument, xlagpu_slice *binding) {
   xlagpu_loader *loader = scope->loader;
+  const Xlagpu__Starts *starts = proto->offsets[argument]->offsets;
+  const Xlagpu__Shape *whole_shape = proto->orig_shapes[argument]->shape;
+  const Xlagpu__Shape *part_shape = proto->sliced_shapes[argument]->shape;
   if (!whole_shape || !part_shape) return XLAGPU_INVALID("a slice's shape is missing");
   xlagpu_array_info whole, part;
   XLAGPU_RETURN_IF_ERROR(xlagpu_shape_describe(loader, whole_shape, &whole));
@@ -82,21 +118,19 @@ static xlagpu_error *bind_starts(const xlagpu_scope *scope, const Xlagpu__Starts
     XLAGPU_RETURN_IF_ERROR(
         xlagpu_refuse(&loader->refusals, "dynamic_slice_thunk of a packed array"));
   }
-  int64_t offset = 0, stride = whole.device_bits / 8;
+  offset_sum sum = {0};
+  int64_t stride = whole.device_bits / 8;
   for (size_t i = 0; i < whole.rank; i++) {
     int64_t dimension = whole.minor_to_major[i];
-    int64_t room = whole.dimensions[dimension] - part.dimensions[dimension];
-    if (room < 0) return XLAGPU_INVALID("a slice is larger than its array");
-    const Xlagpu__Start *start = starts->offsets[dimension];
-    if (start->kind_case == XLAGPU__START__KIND_CONST_OFFSET) {
-      offset += stride * xlagpu_clamp(start->const_offset, room);
-    } else if (room) {
-      XLAGPU_RETURN_IF_ERROR(xlagpu_refuse(
-          &loader->refusals, "dynamic_slice_thunk with offsets that the run computes"));
-    }
+    XLAGPU_RETURN_IF_ERROR(add_start(
+        scope, proto->offset_as_function_of_indvar_modules_metadata, starts->offsets[dimension],
+        whole.dimensions[dimension] - part.dimensions[dimension], stride, &sum));
     stride *= whole.dimensions[dimension];
   }
-  return xlagpu_slice_narrow(binding, offset, part.device_size);
+  if (!sum.by_trip) return xlagpu_slice_narrow(binding, sum.fixed, part.device_size);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_slice_narrow(binding, sum.fixed, binding->size - sum.fixed));
+  return xlagpu_slice_narrow_by_table(scope, binding, 0, sum.by_trip, scope->run_count,
+                                      part.device_size);
 }
 
 xlagpu_error *xlagpu_decode_dynamic_slice(const xlagpu_scope *scope,
@@ -113,9 +147,7 @@ xlagpu_error *xlagpu_decode_dynamic_slice(const xlagpu_scope *scope,
     if (!proto->arguments[i]->slice) continue;
     XLAGPU_RETURN_IF_ERROR(xlagpu_slice_resolve(scope, proto->arguments[i]->slice, &bindings[i]));
     if (!proto->offsets[i]->offsets) continue;
-    XLAGPU_RETURN_IF_ERROR(bind_starts(scope, proto->offsets[i]->offsets,
-                                       proto->orig_shapes[i]->shape, proto->sliced_shapes[i]->shape,
-                                       &bindings[i]));
+    XLAGPU_RETURN_IF_ERROR(bind_starts(scope, proto, i, &bindings[i]));
   }
   return decode_bound(scope, bindings, count, proto->embedded_thunk);
 }

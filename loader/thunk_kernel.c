@@ -1,3 +1,4 @@
+#include "loader/hlo.h"
 #include "loader/modules.h"
 #include "loader/thunk.h"
 
@@ -68,14 +69,19 @@ static xlagpu_error *read_shape(const launch_proto *proto, xlagpu_launch_thunk *
   return NULL;
 }
 
-/* XLA marks the results of the kernel's HLO instruction as written, and its own graphs rely on
- * that. Flags that are missing, or say that the kernel writes nothing, are not believed. */
-static bool has_credible_flags(const launch_proto *proto) {
-  if (proto->written_count != proto->argument_count) return false;
-  for (size_t i = 0; i < proto->written_count; i++) {
-    if (proto->written[i]) return true;
-  }
-  return false;
+/* XLA marks the results of the kernel's HLO instruction as written, which is all that its own code
+ * writes. A user's kernel (Pallas, Triton, PTX) is a custom call, and can write its operands too.
+ */
+static xlagpu_error *judge_flags(const xlagpu_scope *scope, const launch_proto *proto,
+                                 bool *out_credible) {
+  bool writes_any = false;
+  for (size_t i = 0; i < proto->written_count; i++) writes_any |= proto->written[i];
+  const Xlagpu__HloInstruction *origin;
+  XLAGPU_RETURN_IF_ERROR(
+      xlagpu_hlo_find(scope->loader, xlagpu_span_of(scope->annotation), &origin));
+  *out_credible = writes_any && proto->written_count == proto->argument_count &&
+                  !(origin && !strcmp(origin->opcode, "custom-call"));
+  return NULL;
 }
 
 static xlagpu_error *read_buffers(const xlagpu_scope *scope, const launch_proto *proto,
@@ -90,7 +96,8 @@ static xlagpu_error *read_buffers(const xlagpu_scope *scope, const launch_proto 
     if ((uint64_t)proto->zeroed[i] >= count) return XLAGPU_INVALID("it zeroes a missing argument");
     buffers[proto->zeroed[i]].zeroed = true;
   }
-  bool credible = has_credible_flags(proto);
+  bool credible = false;
+  XLAGPU_RETURN_IF_ERROR(judge_flags(scope, proto, &credible));
   for (size_t i = 0; i < count; i++) {
     xlagpu_kernel_buffer *buffer = &buffers[i];
     XLAGPU_RETURN_IF_ERROR(xlagpu_slice_resolve(scope, proto->arguments[i], &buffer->slice));
