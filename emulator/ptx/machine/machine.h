@@ -1,0 +1,97 @@
+/* The state of a running block, as instructions see it. Each host thread has one. */
+#ifndef EMULATOR_PTX_MACHINE_MACHINE_H
+#define EMULATOR_PTX_MACHINE_MACHINE_H
+
+#include <setjmp.h>
+
+#include "emulator/ptx/lanes.h"
+
+enum { PTX_BARRIER_COUNT = 16, PTX_REGION_CACHE_SIZE = 8, PTX_LARGEST_COPY = 16 };
+
+/* One cp.async of a warp, whose data has been read but has not landed. */
+typedef struct ptx_pending_copy {
+  ptx_mask lanes;
+  uint32_t size;
+  uint32_t groups[PTX_LANES], offsets[PTX_LANES];
+  uint8_t data[PTX_LANES][PTX_LARGEST_COPY];
+} ptx_pending_copy;
+
+/* How many threads reached a barrier, and how many of them with a true predicate. */
+typedef struct ptx_tally {
+  uint32_t threads, votes;
+} ptx_tally;
+
+typedef struct ptx_barrier {
+  uint32_t arrived_warps;
+  uint32_t expected_warps; /* 0 for all that have not exited. */
+  uint32_t waiting_warps;  /* A bit for each. */
+  ptx_tally tally;
+} ptx_barrier;
+
+struct ptx_warp {
+  uintptr_t banks[2]; /* What a constant's slot and a register's slot are added to. */
+  struct ptx_block *block;
+  uint32_t index;
+  uint8_t *local; /* Each lane's in turn. */
+
+  /* A live lane is ready, or blocked until others reach it, or has yielded its turn. */
+  ptx_mask live, blocked, yielded;
+  uint32_t next[PTX_LANES]; /* Each lane's instruction, while the lane is not running. */
+  bool has_polled;
+  const ptx_instruction *barrier; /* Where the whole warp waits, or NULL. */
+  ptx_tally tally;                /* Of the last barrier that it waited at. */
+  uint64_t clock;
+
+  uint32_t thread_index[3][PTX_LANES];
+  uint32_t committed_groups[PTX_LANES];
+  ptx_pending_copy *copies;
+  size_t copy_count, copy_capacity;
+};
+
+typedef struct ptx_block {
+  const ptx_kernel *kernel;
+  const ptx_launch *launch;
+  const ptx_device *device;
+  const ptx_instruction *code;
+  int host_version;
+  uint32_t index[3];
+
+  ptx_warp *warps;
+  uint32_t thread_count, warp_count, live_warp_count;
+  uint8_t *shared;
+  uint32_t shared_size, local_size;
+  ptx_barrier barriers[PTX_BARRIER_COUNT];
+  ptx_region regions[PTX_REGION_CACHE_SIZE];
+  unsigned oldest_region;
+
+  jmp_buf failure;
+  ptx_status status;
+  ptx_report report;
+} ptx_block;
+
+PTX_INLINE uint32_t *ptx_row(const ptx_warp *warp, ptx_slot slot) {
+  return (uint32_t *)(warp->banks[slot & PTX_SLOT_REGISTER] + slot);
+}
+
+/* Sets a register to one value in `lanes`. */
+PTX_INLINE void ptx_broadcast(ptx_warp *warp, ptx_slot slot, uint32_t value, ptx_mask lanes) {
+  uint32_t *row = ptx_row(warp, slot);
+  if (lanes == warp->live) {
+    PTX_EACH_LANE(lane) row[lane] = value;
+  } else {
+    PTX_EACH_LANE_IN(lane, lanes) row[lane] = value;
+  }
+}
+
+/* Ends the launch, blaming the first of `lanes`. */
+__attribute__((format(printf, 5, 6), cold)) _Noreturn void ptx_fault(
+    const ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes, ptx_status status,
+    const char *format, ...);
+
+/* Runs a warp until it exits, waits at a barrier or yields. */
+extern void (*const ptx_run_warp[2])(ptx_warp *warp);
+
+/* Lets the warps at a barrier go on, if all that it waits for have arrived. */
+void ptx_release_barrier(ptx_block *block, ptx_barrier *barrier);
+
+#endif
