@@ -1,6 +1,8 @@
 #include "array_set.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 array_set array_set_create(array_list list) {
   return (array_set){.list = list, .arrays = allocate(list.count, sizeof(host_array))};
@@ -126,6 +128,8 @@ static bool read_arrays(array_set *set, const name_table *names, bool partial) {
 }
 
 bool array_set_read(array_set *set, const char *path, bool partial) {
+  /* Git and archives drop empty folders, so one that has nothing to hold may be absent. */
+  if (!set->list.count && access(path, F_OK) != 0 && errno == ENOENT) return true;
   name_table names = name_table_create(&set->list);
   bool ok = source_open(&set->source, path, &names) && read_arrays(set, &names, partial);
   name_table_destroy(&names);

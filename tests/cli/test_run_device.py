@@ -118,6 +118,7 @@ def test_failed_benchmark_prints_no_figures():
         (["--device=tpu"], "'tpu'"),
         (["--device=cuda:-1"], "'cuda:-1'"),
         (["--device=emulator"], "--driver cannot go with"),
+        (["--fusion=always"], "'always'"),
         (["--seed=-1"], "--seed"),
         (["--seed", 2**64], "--seed"),
         (["--random-inputs=x"], "--random-inputs"),

@@ -238,6 +238,11 @@ def test_too_many(folder):
     assert "3.npy stands for input 3, but the program has 3 inputs" in refusal("saxpy", folder)
 
 
+def test_program_without_inputs(folder, tmp_path):
+    assert_gives_expected("ids", tmp_path / "absent", tmp_path)
+    assert "the program has 0 inputs" in refusal("ids", folder)
+
+
 def test_none():
     assert "takes 3 inputs, first input 0 (a), float32[]" in refusal("saxpy")
 
