@@ -135,7 +135,9 @@ class Slot:
         try:
             memory = self.spares.pop()
         except IndexError:
-            memory = _native.allocate(self.device.handle, self.info.device_size)
+            # XLA's kernels update a narrow element through the 32-bit word that holds it.
+            size = self.info.device_size
+            memory = _native.allocate(self.device.handle, size + -size % 4)
         return DeviceArray(self, memory)
 
     def upload(self, array: NDArray[Any]) -> "DeviceArray":

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +12,10 @@ import jax
 from xlagpu import _compiler, _trees
 from xlagpu._errors import ExportError
 
+_CALLBACK = (
+    "the function calls back into Python (pure_callback, io_callback, debug.print or "
+    "debug.callback), and an executable cannot hold Python code"
+)
 _MUTABLE_ARRAY = (
     "the function uses a mutable array (jax.Ref) from outside: pass a plain array in, and return "
     "its new value"
@@ -68,7 +73,7 @@ class Example:
         )
 
     def _apply(self, function: Callable[..., Any], prepare: Callable[[Any], Any]) -> Any:
-        values = {
+        values: dict[Any, Any] = {
             each.place: each.value if each.is_static else jax.tree.map(prepare, each.value)
             for each in self.arguments
         }
@@ -77,8 +82,18 @@ class Example:
 
     def lower(self, device: Any) -> Any:
         jitted = self._jit(donate=True, out_shardings=_compiler.sharding_on(device))
-        lowered = _compiler.lower(self._apply(jitted.trace, _unplaced))
-        _check_exportable(lowered)
+        traced = self._apply(jitted.trace, _unplaced)
+        if any(isinstance(constant, jax.Ref) for constant in traced.jaxpr.consts):
+            raise ExportError(_MUTABLE_ARRAY, "UNIMPLEMENTED")
+        try:
+            lowered = _compiler.lower(traced)
+        except (RuntimeError, ValueError):
+            # With no GPU, JAX fails at a callback, in words that do not mention it.
+            if re.search(r"(_callback|debug_print)\[", str(traced.jaxpr)):
+                raise ExportError(_CALLBACK, "UNIMPLEMENTED") from None
+            raise
+        if lowered._lowering.compile_args["host_callbacks"]:
+            raise ExportError(_CALLBACK, "UNIMPLEMENTED")
         return lowered
 
     def run(self) -> Any:
@@ -158,18 +173,6 @@ def _arguments(
             for name in sorted(kwargs)
         ),
     ]
-
-
-def _check_exportable(lowered: Any) -> None:
-    facts = lowered._lowering.compile_args
-    if facts["host_callbacks"]:
-        raise ExportError(
-            "the function calls back into Python (pure_callback, io_callback, debug.print or "
-            "debug.callback), and an executable cannot hold Python code",
-            "UNIMPLEMENTED",
-        )
-    if facts.get("mut"):
-        raise ExportError(_MUTABLE_ARRAY, "UNIMPLEMENTED")
 
 
 def _describe(value: Any, name: str, names: list[str]) -> _trees.Tree:

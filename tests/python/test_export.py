@@ -3,10 +3,10 @@
 import collections
 import dataclasses
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
-import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -82,7 +82,8 @@ ALL_TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
     *("int2", "int4", "uint2", "uint4", "bfloat16", "float4_e2m1fn"),
-    *(name for name in dir(ml_dtypes) if name.startswith("float8")),
+    *(name for name in dir(jnp) if name.startswith("float8")),
+    *(("float6_e2m3fn", "float6_e3m2fn") if jax.__version_info__ >= (0, 12) else ()),
 ]
 
 
@@ -91,7 +92,7 @@ def test_constants_of_every_type_keep_their_bits(deploy):
     constants = {}
     for name in ALL_TYPES:
         dtype = jnp.dtype(name)
-        bits = 1 if name == "bool" else min(8, jax.dtypes.itemsize_bits(dtype))
+        bits = 1 if name == "bool" else min(8, int(re.findall(r"\d+", name)[0]))
         raw = generator.integers(0, 1 << bits, 21 * dtype.itemsize, np.uint8)
         values = raw.view(dtype)
         values = np.where(np.isnan(values), np.ones((), dtype), values)  # NaNs may change.
