@@ -248,8 +248,11 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     launch->updates.items[i].node->pending_update = 0;
     held_size += launch->updates.items[i].operation.payload_size;
   }
-  operation run = {.kind = OPERATION_INTERNAL, .internal = {run_launch, launch, held_size}};
-  TRY(stream_submit(target, &run, (submission){.after = self->last_launch}));
+  operation run = {.kind = OPERATION_INTERNAL};
+  run.internal.run = run_launch;
+  run.internal.subject = launch;
+  run.internal.held_size = held_size;
+  const CUresult result = stream_submit(target, &run, (submission){.after = self->last_launch});
   self->last_launch = target->last_work;
-  return CUDA_SUCCESS;
+  return result;
 }
