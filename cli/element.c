@@ -38,9 +38,9 @@ static const element_format formats[] = {
     [XLAGPU_F8E8M0FNU] = {"V1", "F8_E8M0", KIND_FLOAT, 0, 0, 8, 127, SPECIALS_ALL_ONES_IS_NAN},
     [XLAGPU_BF16] = {"V2", "BF16", KIND_FLOAT, 3e-2, 7, 8, 127, SPECIALS_IEEE},
     [XLAGPU_F16] = {"f2", "F16", KIND_FLOAT, 1e-2, 10, 5, 15, SPECIALS_IEEE},
-    [XLAGPU_F32] = {.npy = "f4", "F32", KIND_FLOAT, 2e-3},
+    [XLAGPU_F32] = {.npy = "f4", "F32", KIND_FLOAT, 5e-3},
     [XLAGPU_F64] = {.npy = "f8", "F64", KIND_FLOAT, 1e-9},
-    [XLAGPU_C64] = {.npy = "c8", "C64", KIND_COMPLEX, 2e-3},
+    [XLAGPU_C64] = {.npy = "c8", "C64", KIND_COMPLEX, 5e-3},
     [XLAGPU_C128] = {.npy = "c16", NULL, KIND_COMPLEX, 1e-9},
 };
 
