@@ -79,11 +79,8 @@ static xlagpu_error *add_symbol(const GElf_Sym *entry, xlagpu_span name, const s
                      xlagpu_span_take(&rest, entry->st_size, &symbol->contents))) {
     return damaged();
   }
-  size_t *slot = xlagpu_table_slot(&cubin->symbols_by_name, name);
-  if (!slot) return xlagpu_error_out_of_memory();
-  *slot = cubin->symbol_count++;
   cubin->kernel_count += is_kernel;
-  return NULL;
+  return xlagpu_table_set(&cubin->symbols_by_name, name, cubin->symbol_count++);
 }
 
 static Elf_Data *section_data(const reader *input, size_t index) {

@@ -24,13 +24,6 @@ static xlagpu_span id_key(const int64_t *id) {
   return (xlagpu_span){(const uint8_t *)id, sizeof *id};
 }
 
-static xlagpu_error *remember(xlagpu_table *table, xlagpu_span key, const void *address) {
-  size_t *slot = xlagpu_table_slot(table, key);
-  if (!slot) return xlagpu_error_out_of_memory();
-  *slot = (uintptr_t)address;
-  return NULL;
-}
-
 /* Callees come before their callers, so the index grows from the end. */
 static xlagpu_error *index_next_computation(xlagpu_loader *loader) {
   Xlagpu__HloComputation *computation;
@@ -38,10 +31,10 @@ static xlagpu_error *index_next_computation(xlagpu_loader *loader) {
   XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_computation(loader, loader->hlo, index, &computation));
   for (size_t i = 0; i < computation->n_instructions; i++) {
     const Xlagpu__HloInstruction *instruction = computation->instructions[i];
-    XLAGPU_RETURN_IF_ERROR(
-        remember(&loader->instructions, xlagpu_span_of(instruction->name), instruction));
+    XLAGPU_RETURN_IF_ERROR(xlagpu_table_set(
+        &loader->instructions, xlagpu_span_of(instruction->name), (uintptr_t)instruction));
   }
-  return remember(&loader->computations, id_key(&computation->id), computation);
+  return xlagpu_table_set(&loader->computations, id_key(&computation->id), (uintptr_t)computation);
 }
 
 static xlagpu_error *look_up(xlagpu_loader *loader, const xlagpu_table *table, xlagpu_span key,

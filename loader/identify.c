@@ -85,7 +85,11 @@ xlagpu_format xlagpu_identify(xlagpu_span bytes) {
 }
 
 bool xlagpu_could_begin_executable(xlagpu_span head) {
-  return identify_by_magic(head) != XLAGPU_FORMAT_OTHER || head.data[0] == FIRST_FIELD_TAG;
+  /* A message starts with the HLO or, lacking that, with some field up to the compute capability.
+   */
+  uint8_t tag = head.data[0];
+  return identify_by_magic(head) != XLAGPU_FORMAT_OTHER ||
+         (tag % 8 == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED && tag / 8 >= 1 && tag / 8 <= 6);
 }
 
 static const char *describe(xlagpu_span bytes) {

@@ -34,24 +34,29 @@ static bool has_only_constants(xlagpu_span sources, const xlagpu_table *constant
   return true;
 }
 
-static xlagpu_error *add_name(xlagpu_table *names, xlagpu_span name) {
-  size_t *slot = xlagpu_table_slot(names, name);
-  if (slot) *slot = 0;
-  return slot ? NULL : xlagpu_error_out_of_memory();
+/* Triton sets a register to a number before it loads into it. */
+static xlagpu_error *forget_loaded(xlagpu_table *known, xlagpu_span token, xlagpu_span rest) {
+  do {
+    if (xlagpu_table_get(known, token) == XLAGPU_ABSENT) continue;
+    XLAGPU_RETURN_IF_ERROR(xlagpu_table_set(known, token, XLAGPU_ABSENT));
+  } while (xlagpu_ptx_take_token(&rest, &token) && token.data[0] != '[');
+  return NULL;
 }
 
 static xlagpu_error *survey(xlagpu_code_pair *code) {
   xlagpu_table *known = &code->known;
   xlagpu_span rest = code->ptx, first;
   for (xlagpu_ptx_instruction next; xlagpu_ptx_take_instruction(&rest, &next);) {
-    if (next.label.size) XLAGPU_RETURN_IF_ERROR(add_name(known, next.label));
+    if (next.label.size) XLAGPU_RETURN_IF_ERROR(xlagpu_table_set(known, next.label, 0));
     if (!xlagpu_ptx_take_token(&next.operands, &first)) continue;
     if (XLAGPU_SPAN_IS(next.name, "bra")) {
       code->has_loop |= xlagpu_table_get(known, first) != XLAGPU_ABSENT;
     } else if (first.data[0] == '%' && has_only_constants(next.operands, known)) {
       /* LLVM folds all that it can, but leaves approximate instructions on constants to ptxas. */
       code->is_foldable |= !XLAGPU_SPAN_IS(next.name, "mov");
-      XLAGPU_RETURN_IF_ERROR(add_name(known, first));
+      XLAGPU_RETURN_IF_ERROR(xlagpu_table_set(known, first, 0));
+    } else if (XLAGPU_SPAN_IS(next.name, "ld")) {
+      XLAGPU_RETURN_IF_ERROR(forget_loaded(known, first, next.operands));
     }
   }
   return NULL;

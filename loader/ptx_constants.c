@@ -56,7 +56,8 @@ static void survey_ptx(survey *found) {
   xlagpu_span rest = found->code->ptx;
   for (xlagpu_ptx_instruction next; xlagpu_ptx_take_instruction(&rest, &next);) {
     found->complements |= XLAGPU_SPAN_IS(next.name, "not");
-    found->negates |= xlagpu_is_among(next.name, "sub neg abs copysign xor");
+    found->negates |= xlagpu_is_among(
+        next.name, xlagpu_ptx_has_modifier(&next, "f") ? "sub neg abs copysign" : "xor");
     found->expands |=
         xlagpu_is_among(next.name, "div rem rcp sqrt rsqrt ex2 lg2 sin cos tanh call");
     for (xlagpu_ptx_immediate number; xlagpu_ptx_take_immediate(&next.operands, &number);) {

@@ -85,10 +85,8 @@ static xlagpu_error *match_line(const matching *state, numbered_line *current) {
 
 static xlagpu_error *match_lines(matching *state, numbered_line *lines, size_t count) {
   for (size_t i = 0; i < state->computation->n_instructions; i++) {
-    size_t *slot =
-        xlagpu_table_slot(&state->by_id, key_of(&state->computation->instructions[i]->id));
-    if (!slot) return xlagpu_error_out_of_memory();
-    *slot = i;
+    XLAGPU_RETURN_IF_ERROR(
+        xlagpu_table_set(&state->by_id, key_of(&state->computation->instructions[i]->id), i));
   }
   for (size_t i = 0; i < count; i++) {
     if (lines[i].line.indent > lines[0].line.indent) {

@@ -30,6 +30,12 @@ size_t *xlagpu_table_slot(xlagpu_table *table, xlagpu_span key) {
   return kept ? &kept->value : NULL;  // NOLINT(clang-analyzer-unix.Malloc): the tree owns it.
 }
 
+xlagpu_error *xlagpu_table_set(xlagpu_table *table, xlagpu_span key, size_t value) {
+  size_t *slot = xlagpu_table_slot(table, key);
+  if (slot) *slot = value;
+  return slot ? NULL : xlagpu_error_out_of_memory();
+}
+
 void xlagpu_table_release(xlagpu_table *table) {
   tdestroy(table->root, free);
   table->root = NULL;

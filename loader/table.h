@@ -2,6 +2,7 @@
 #ifndef XLAGPU_LOADER_TABLE_H
 #define XLAGPU_LOADER_TABLE_H
 
+#include "base/error.h"
 #include "loader/span.h"
 
 #define XLAGPU_ABSENT SIZE_MAX
@@ -16,6 +17,8 @@ size_t xlagpu_table_get(const xlagpu_table *table, xlagpu_span key);
 /* The place of `key`'s value, which starts as XLAGPU_ABSENT; NULL if out of memory. The key's bytes
  * must outlive the table. */
 size_t *xlagpu_table_slot(xlagpu_table *table, xlagpu_span key);
+
+XLAGPU_CHECKED xlagpu_error *xlagpu_table_set(xlagpu_table *table, xlagpu_span key, size_t value);
 
 void xlagpu_table_release(xlagpu_table *table);
 

@@ -1,0 +1,6 @@
+pkg_check_modules(BROTLI_ENCODER REQUIRED IMPORTED_TARGET libbrotlienc)
+xlagpu_add_test(loader
+  SOURCES build.c constant_test.c container_test.c damage_test.c ptx_test.c signature_test.c
+          support.c thunk_test.c
+  LIBRARIES xlagpu_base xlagpu_loader PkgConfig::BROTLI_ENCODER)
+target_include_directories(test-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/loader)
