@@ -25,7 +25,9 @@ static void leave(const xlagpu_device *device) {
 static xlagpu_error *allocate(const xlagpu_device *device, size_t size, uint64_t *out_address) {
   const xlagpu_cuda_driver *driver = xlagpu_cuda_driver_of(device);
   CUdeviceptr address = 0;
-  xlagpu_error *error = XLAGPU_CUDA(driver, cuMemAlloc_v2, &address, size);
+  /* XLA's kernels update narrow elements with atomics on the 32-bit word around them. */
+  size_t whole_words = size > SIZE_MAX - 3 ? size : (size + 3) & ~(size_t)3;
+  xlagpu_error *error = XLAGPU_CUDA(driver, cuMemAlloc_v2, &address, whole_words);
   *out_address = error ? 0 : address;
   size_t free_bytes, total_bytes;
   if (!error || driver->cuMemGetInfo_v2(&free_bytes, &total_bytes) != CUDA_SUCCESS) return error;
