@@ -66,5 +66,7 @@ endif()
 
 if(XLAGPU_TESTS)
   enable_testing()
+  add_subdirectory(samples)
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()
