@@ -1,0 +1,186 @@
+"""The JAX programs that are measured."""
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from numpy.typing import NDArray
+
+COLLATZ_START, COLLATZ_TRIPS = 97, 118
+
+Example = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class Kind(enum.Enum):
+    SMALL = enum.auto()
+    LOOP = enum.auto()  # With a small body.
+    LONG_LOOP = enum.auto()
+    COMPUTE_BOUND = enum.auto()
+    HOST_STRESS = enum.auto()  # Large for the host, and nothing to a GPU.
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    name: str
+    kind: Kind
+    build: Callable[[int], Example]
+    size: int
+    rehearsal_size: int  # Small enough for the emulator.
+    # Of the largest magnitude in an output, against JAX on the CPU. None: a CPU would take long.
+    tolerance: float | None = 1e-4
+    updates_state: bool = (
+        False  # It returns the next value of its first argument, which it donates.
+    )
+    is_counted: bool = False  # XLA knows its loop's trip count, so it can unroll it.
+    trips: int = 0  # What the do-nothing driver makes a loop run, if its count is not known.
+    shorter: str = ""  # The same loop with fewer steps.
+
+
+def normal(*shape: int, scale: float = 1.0) -> NDArray[np.float32]:
+    return np.random.default_rng(shape).standard_normal(shape, np.float32) * np.float32(scale)
+
+
+def one_kernel(size: int) -> Example:
+    return (lambda x, y: jnp.hypot(x, y) + 1), (normal(size), normal(size, scale=2))
+
+
+def perceptron(width: int) -> list[dict[str, NDArray[np.float32]]]:
+    shapes = [(width, 2 * width), (2 * width, width), (width, 16)]
+    return [{"w": normal(*shape, scale=0.1), "b": normal(shape[1])} for shape in shapes]
+
+
+def predict(layers: Any, x: Any) -> Any:
+    for layer in layers:
+        x = jnp.tanh(x @ layer["w"] + layer["b"])
+    return x
+
+
+def mlp(width: int) -> Example:
+    return predict, (perceptron(width), normal(16, width))
+
+
+def train_step(width: int) -> Example:
+    def step(layers: Any, x: Any, wanted: Any) -> Any:
+        slopes = jax.grad(lambda layers: jnp.mean((predict(layers, x) - wanted) ** 2))(layers)
+        return jax.tree.map(lambda weight, slope: weight - 0.05 * slope, layers, slopes)
+
+    return step, (perceptron(width), normal(16, width), normal(16, 16, scale=0.3))
+
+
+def kernel_chain(length: int) -> Example:
+    def chain(x: Any) -> Any:
+        for link in range(length):  # The barrier stops fusion; the constant makes kernels differ.
+            x = lax.optimization_barrier(0.5 * jnp.cos(x) + link / length)
+        return x
+
+    return chain, (normal(128),)
+
+
+def many_arguments(count: int) -> Example:
+    return (lambda *parts: jnp.stack(parts).max(0)), tuple(normal(count, 8))
+
+
+def large_constants(megabytes: int) -> Example:
+    generator = np.random.default_rng(0)
+    # Random bits, so that XLA's compression cannot shrink the file.
+    tables = [generator.integers(0, 2**32, (1000, 2000), np.uint32) for _ in range(megabytes // 8)]
+    return (lambda row: sum(jnp.asarray(table)[row] for table in tables)), (np.int32(7),)
+
+
+def rk4(steps: int) -> Example:
+    def lorenz(point: Any) -> Any:
+        x, y, z = point
+        return jnp.stack([10 * (y - x), x * (8 - z) - y, x * y - 8 / 3 * z])
+
+    def advance(_: Any, point: Any) -> Any:
+        step = 0.002
+        first = lorenz(point)
+        second = lorenz(point + step / 2 * first)
+        third = lorenz(point + step / 2 * second)
+        fourth = lorenz(point + step * third)
+        return point + step / 6 * (first + 2 * (second + third) + fourth)
+
+    return (lambda points: lax.fori_loop(0, steps, advance, points)), (normal(3, 8) + 4,)
+
+
+def collatz(start: int) -> Example:
+    def advance(state: Any) -> Any:
+        value, peak, trips = state
+        value = lax.select(value & 1 == 1, 3 * value + 1, value >> 1)
+        return value, jnp.maximum(peak, value), trips + 1
+
+    def follow(value: Any) -> Any:
+        return lax.while_loop(lambda state: state[0] > 1, advance, (value, value, 0))[1:]
+
+    return follow, (np.int32(start),)
+
+
+def scan(steps: int) -> Example:
+    def advance(state: Any, sample: Any) -> Any:
+        state = 0.9 * jnp.sin(state) + sample
+        return state, state[0]
+
+    return (lambda state, signal: lax.scan(advance, state, signal)), (normal(32), normal(steps))
+
+
+def conjugate_gradient(unknowns: int) -> Example:
+    def advance(state: Any) -> Any:
+        solution, residual, direction, energy = state
+        image = jnp.pad(direction, 1)
+        image = 2.05 * direction - image[2:] - image[:-2]
+        step = energy / (direction * image).sum()
+        residual = residual - step * image
+        next_energy = (residual * residual).sum()
+        next_direction = residual + next_energy / energy * direction
+        return solution + step * direction, residual, next_direction, next_energy
+
+    def solve(load: Any) -> Any:
+        start = (jnp.zeros_like(load), load, load, (load * load).sum())
+        return lax.while_loop(lambda state: state[3] > 1e-8, advance, start)[0]
+
+    return solve, (normal(unknowns),)
+
+
+def matrix_products(side: int) -> Example:
+    def layers(x: Any, weights: Any) -> Any:
+        for _ in range(8):
+            x = jnp.tanh(x @ weights)
+        return x
+
+    arguments = normal(side, side), normal(side, side, scale=0.5 * side**-0.5)
+    return layers, tuple(argument.astype(jnp.bfloat16) for argument in arguments)
+
+
+def all_pairs(bodies: int) -> Example:
+    def potential(x: Any, y: Any) -> Any:
+        return lax.rsqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 + 0.01).sum(1)
+
+    return potential, tuple(normal(2, bodies))
+
+
+_TF32 = 1e-2
+
+PROGRAMS = {
+    program.name: program
+    for program in (
+        Program("rk4", Kind.LOOP, rk4, 1000, 20, is_counted=True),
+        Program("collatz", Kind.LOOP, collatz, COLLATZ_START, COLLATZ_START, trips=COLLATZ_TRIPS),
+        Program("scan", Kind.LOOP, scan, 1000, 20, is_counted=True),
+        Program("conjugate_gradient", Kind.LOOP, conjugate_gradient, 256, 32, 1e-3, trips=55),
+        Program("one_kernel", Kind.SMALL, one_kernel, 1024, 1024),
+        Program("mlp", Kind.SMALL, mlp, 64, 16, _TF32),
+        Program("train_step", Kind.SMALL, train_step, 64, 16, _TF32, updates_state=True),
+        Program("kernel_chain", Kind.SMALL, kernel_chain, 100, 10),
+        Program("matrix_products", Kind.COMPUTE_BOUND, matrix_products, 4096, 64, None),
+        Program("all_pairs", Kind.COMPUTE_BOUND, all_pairs, 131072, 256, None),
+        Program("scan_10m", Kind.LONG_LOOP, scan, 10_000_000, 200, shorter="scan"),
+        Program("kernels_3000", Kind.HOST_STRESS, kernel_chain, 3000, 30),
+        Program("arguments_1000", Kind.HOST_STRESS, many_arguments, 1000, 30),
+        Program("constants_1gb", Kind.HOST_STRESS, large_constants, 1000, 8),
+    )
+}
