@@ -36,7 +36,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-# The root of internal includes. cli/ and samples/ see include/ alone.
+# The root of internal includes.
 add_library(xlagpu_internal INTERFACE)
 target_include_directories(xlagpu_internal INTERFACE . include)
 
@@ -47,7 +47,7 @@ add_subdirectory(cuda)
 add_subdirectory(emulator/ptx)
 add_subdirectory(emulator)
 
-set(parts xlagpu_base xlagpu_loader xlagpu_runtime xlagpu_cuda)
+set(parts xlagpu_base xlagpu_shared_code xlagpu_loader xlagpu_runtime xlagpu_cuda)
 add_library(xlagpu SHARED)
 add_library(xlagpu_static STATIC)
 foreach(library xlagpu xlagpu_static)

@@ -1,14 +1,13 @@
 pkg_check_modules(CLI_JSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(CLI_ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(xlagpu_cli OBJECT array.c command_line.c device_choice.c message.c storage.c)
-target_link_libraries(xlagpu_cli PUBLIC xlagpu PkgConfig::CLI_JSON)
+target_link_libraries(xlagpu_cli PUBLIC xlagpu Threads::Threads PkgConfig::CLI_JSON)
 
 add_executable(xlagpu-run
   array_set.c benchmark.c compare.c element.c names.c npy.c output_folder.c preview.c
   random_array.c run.c run_options.c source.c source_folder.c source_safetensors.c source_zip.c
-  stored_array.c transpose.c zip_directory.c)
-target_link_libraries(xlagpu-run PRIVATE xlagpu_cli PkgConfig::CLI_ZLIB m)
+  stored_array.c)
+target_link_libraries(xlagpu-run PRIVATE xlagpu_cli xlagpu_shared_code m)
 
 add_executable(xlagpu-inspect inspect.c inspect_json.c inspect_text.c)
 target_link_libraries(xlagpu-inspect PRIVATE xlagpu_cli)

@@ -110,9 +110,23 @@ static differences compare_floats(const host_array *actual, const host_array *ex
   return found;
 }
 
+static double largest_magnitude(const host_array *array) {
+  bool is_complex = parts_of(array) == 2;
+  size_t count = host_array_element_count(array);
+  double values[2 * BLOCK], largest = 0;
+  for (size_t first = 0; first < count; first += BLOCK) {
+    for (size_t i = read_block(array, first, count, values); i--;) {
+      double magnitude = is_complex ? hypot(values[2 * i], values[2 * i + 1]) : fabs(values[i]);
+      if (isfinite(magnitude) && magnitude > largest) largest = magnitude;
+    }
+  }
+  return largest;
+}
+
 static tolerance choose_tolerance(const host_array *expected, tolerance asked) {
   if (isnan(asked.relative)) asked.relative = element_format_of(expected->info->type)->tolerance;
   if (isnan(asked.absolute)) asked.absolute = asked.relative * typical_magnitude(expected);
+  if (asked.of_largest > 0) asked.absolute += asked.of_largest * largest_magnitude(expected);
   return asked;
 }
 

@@ -8,6 +8,7 @@
 typedef struct tolerance {
   double relative;
   double absolute;
+  double of_largest; /* Times the largest finite expected magnitude, is added to `absolute`. */
 } tolerance;
 
 /* Says for each array whether it matches, and otherwise where and by how much it differs. */

@@ -23,15 +23,38 @@ bool device_choice_parse(const char *device, const char *driver, device_choice *
   return true;
 }
 
-bool device_choice_open(const device_choice *choice, int compute_capability,
-                        xlagpu_device **out_device) {
-  /* Set first: a driver may start threads, and --driver may name the emulator. */
-  if (compute_capability) {
+static void *open_chosen(void *argument) {
+  device_choice *choice = argument;
+  choice->error = xlagpu_device_open(&choice->options, &choice->device);
+  return NULL;
+}
+
+void device_choice_start(device_choice *choice) {
+  /* A driver given by name may be the emulator, which must know the executable first. */
+  if (choice->options.driver) return;
+  choice->is_opening = !pthread_create(&choice->opener, NULL, open_chosen, choice);
+}
+
+void device_choice_release(device_choice *choice) {
+  if (!choice->is_opening) return;
+  pthread_join(choice->opener, NULL);
+  xlagpu_error_destroy(choice->error);
+  xlagpu_device_destroy(choice->device);
+}
+
+bool device_choice_open(device_choice *choice, int compute_capability, xlagpu_device **out_device) {
+  bool was_started = choice->is_opening;
+  if (was_started) pthread_join(choice->opener, NULL);
+  choice->is_opening = false;
+  /* Not once a driver is up, since its threads may read the environment. */
+  if (compute_capability && !choice->device) {
     char text[16];
     snprintf(text, sizeof text, "%d", compute_capability);
     setenv("XLAGPU_EMULATOR_CAPABILITY", text, /*overwrite=*/0);
   }
-  xlagpu_error *error = xlagpu_device_open(&choice->options, out_device);
+  if (!was_started) open_chosen(choice);
+  xlagpu_error *error = choice->error;
+  *out_device = choice->device;
   if (error && choice->may_emulate && xlagpu_error_status(error) == XLAGPU_UNAVAILABLE) {
     print_message("no GPU, so using the emulator (%s)", xlagpu_error_message(error));
     xlagpu_error_destroy(error);

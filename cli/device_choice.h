@@ -2,19 +2,30 @@
 #ifndef CLI_DEVICE_CHOICE_H
 #define CLI_DEVICE_CHOICE_H
 
+#include <pthread.h>
+
 #include "xlagpu/xlagpu.h"
 
 typedef struct device_choice {
   xlagpu_device_options options;
   bool may_emulate; /* If there is no driver or no GPU. */
+  /* A GPU that is being opened ahead of need. */
+  bool is_opening;
+  pthread_t opener;
+  xlagpu_device *device;
+  xlagpu_error *error;
 } device_choice;
 
 /* `driver` may be NULL. */
 bool device_choice_parse(const char *device, const char *driver, device_choice *out_choice);
 
+/* A driver takes far longer to start than most files take to read, so it may start alongside. */
+void device_choice_start(device_choice *choice);
+/* Undoes a start that no device_choice_open has followed. */
+void device_choice_release(device_choice *choice);
+
 /* An emulator imitates `compute_capability`, unless that is 0 or the user has picked one. */
-bool device_choice_open(const device_choice *choice, int compute_capability,
-                        xlagpu_device **out_device);
+bool device_choice_open(device_choice *choice, int compute_capability, xlagpu_device **out_device);
 
 bool device_is_emulator(const xlagpu_device *device);
 

@@ -1,4 +1,4 @@
-/* xlagpu-run: checks every file, then opens the device, runs, and delivers the outputs. */
+/* xlagpu-run: checks every file while the device opens, runs, and delivers the outputs. */
 #include <stdlib.h>
 
 #include "array_set.h"
@@ -128,7 +128,9 @@ static exit_status run_command(run_state *run) {
 int main(int argc, char **argv) {
   run_state run = {0};
   if (!run_options_parse(argc, argv, &run.options)) return EXIT_BAD_INPUT;
+  device_choice_start(&run.options.device);
   exit_status status = run_command(&run);
+  device_choice_release(&run.options.device);
   xlagpu_call_destroy(run.loaded.call);
   xlagpu_program_destroy(run.loaded.program);
   xlagpu_device_destroy(run.loaded.device);

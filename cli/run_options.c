@@ -22,6 +22,7 @@ static const char help[] =
     "  --output-dir DIR        write 0.npy, 1.npy ... there\n"
     "  --expect EXPECTED       compare with these arrays, given in any form that INPUTS takes\n"
     "  --rtol R, --atol A      floats match within A + R * |expected|; the defaults suit the type\n"
+    "  --mtol M                and M times the largest finite |expected| of that output\n"
     "  --benchmark [--json]    time loading, then warm calls on device buffers\n"
     "Device:\n"
     "  --device DEVICE         auto (the default: a GPU, else the emulator), cuda[:N] or emulator\n"
@@ -44,6 +45,7 @@ static const struct option table[] = {
     {"expect", required_argument, NULL, 'e'},
     {"rtol", required_argument, NULL, 'r'},
     {"atol", required_argument, NULL, 'a'},
+    {"mtol", required_argument, NULL, 'm'},
     {"benchmark", no_argument, NULL, 'b'},
     {"json", no_argument, NULL, 'j'},
     {"device", required_argument, NULL, 'd'},
@@ -82,15 +84,16 @@ static bool check_combination(const run_options *options) {
   if (options->samples && (options->inputs || options->random_inputs || options->expected)) {
     return FAIL("--samples cannot go with INPUTS, --random-inputs or --expect");
   }
-  bool has_tolerance = !isnan(options->tolerance.relative) || !isnan(options->tolerance.absolute);
+  bool has_tolerance = !isnan(options->tolerance.relative) || !isnan(options->tolerance.absolute) ||
+                       !isnan(options->tolerance.of_largest);
   if (has_tolerance && !options->expected && !options->samples) {
-    return FAIL("--rtol and --atol need --expect or --samples");
+    return FAIL("--mtol, --rtol and --atol need --expect or --samples");
   }
   return true;
 }
 
 bool run_options_parse(int argc, char **argv, run_options *options) {
-  *options = (run_options){.tolerance = {NAN, NAN}};
+  *options = (run_options){.tolerance = {NAN, NAN, NAN}};
   const char *device = "auto";
   const char *driver = NULL;
   const char *fusion = NULL;
@@ -108,6 +111,7 @@ bool run_options_parse(int argc, char **argv, run_options *options) {
       case 'e': options->expected = value; break;
       case 'r': ok = parse_tolerance("--rtol", value, &options->tolerance.relative); break;
       case 'a': ok = parse_tolerance("--atol", value, &options->tolerance.absolute); break;
+      case 'm': ok = parse_tolerance("--mtol", value, &options->tolerance.of_largest); break;
       case 'b': options->benchmark = true; break;
       case 'j': options->json = true; break;
       case 'd': device = value; break;

@@ -64,7 +64,7 @@ bool source_open(array_source *source, const char *path, const name_table *names
   if (!open_file(source, path)) return false;
   const storage *contents = &source->contents;
   if (npy_has_magic(contents)) return list_lone_array(source);
-  if (zip_has_magic(contents)) return source_list_zip(source, "");
+  if (xlagpu_zip_has_magic(contents->bytes, contents->size)) return source_list_zip(source, "");
   if (contents->size > 8 && contents->bytes[8] == '{') return source_list_safetensors(source);
   if (!contents->size) return FAIL("%s is empty", path);
   return FAIL("%s is not a .npy, .npz or .safetensors file", path);
@@ -72,7 +72,8 @@ bool source_open(array_source *source, const char *path, const name_table *names
 
 bool source_open_samples(array_source *source, const char *path, const char *folder) {
   if (!open_file(source, path)) return false;
-  if (zip_has_magic(&source->contents)) return source_list_zip(source, folder);
+  if (xlagpu_zip_has_magic(source->contents.bytes, source->contents.size))
+    return source_list_zip(source, folder);
   return FAIL("%s is not an export, so it has no samples", path);
 }
 

@@ -2,9 +2,9 @@
 #ifndef CLI_SOURCE_H
 #define CLI_SOURCE_H
 
+#include "base/zip.h"
 #include "names.h"
 #include "stored_array.h"
-#include "zip_directory.h"
 
 typedef struct file_identity {
   dev_t device;
@@ -16,7 +16,7 @@ typedef struct source_entry {
   char *label; /* For messages. In a folder, the file's path. */
   union {
     file_identity file; /* In a folder, once it has been read. */
-    zip_member member;
+    xlagpu_zip_entry member;
     json_t *tensor;
   };
 } source_entry;

@@ -1,50 +1,32 @@
 /* An .npz file, or the samples in an export. */
-#define ZLIB_CONST
-#include <limits.h>
+
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "npy.h"
 #include "source.h"
 
-static unsigned next_step(uint64_t remaining) {
-  return remaining < UINT_MAX ? remaining : UINT_MAX;
-}
-
-static bool inflate_member(const zip_member *member, const storage *contents) {
-  z_stream stream = {.next_in = member->data, .next_out = contents->bytes};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) exit_out_of_memory();
-  for (int result = Z_OK; result == Z_OK && stream.total_out < contents->size;) {
-    stream.avail_in = next_step(member->stored_size - stream.total_in);
-    stream.avail_out = next_step(contents->size - stream.total_out);
-    result = inflate(&stream, Z_NO_FLUSH);
-  }
-  inflateEnd(&stream);
-  return stream.total_out == contents->size;
-}
-
 static bool read_member(array_source *source, source_entry *entry, size_t wanted_size,
                         stored_array *out_array) {
   (void)source;
-  const zip_member *member = &entry->member;
+  const xlagpu_zip_entry *member = &entry->member;
   if (member->encrypted) return FAIL("%s is encrypted", entry->label);
   storage *contents = &out_array->owner;
   bool intact = true;
   /* The header is enough to refuse an array that is larger than the program takes. */
   size_t limit = wanted_size + NPY_MAX_HEADER_SIZE;
   size_t size = member->size < limit ? member->size : limit;
-  if (member->method == ZIP_STORED) {
+  if (member->method == XLAGPU_ZIP_STORED) {
     *contents = (storage){(unsigned char *)member->data, size, STORAGE_BORROWED};
     intact = member->size == member->stored_size;
-  } else if (member->method == ZIP_DEFLATED) {
+  } else if (member->method == XLAGPU_ZIP_DEFLATED) {
     *contents = storage_allocate(size);
-    intact = inflate_member(member, contents);
+    intact = xlagpu_zip_inflate(member, contents->bytes, size);
   } else {
     return FAIL("%s uses zip compression method %u; only stored and deflated members are read",
                 entry->label, member->method);
   }
-  if (!intact || (size == member->size && crc32_z(0, contents->bytes, size) != member->checksum)) {
+  if (!intact || (size == member->size && !xlagpu_zip_checksum_matches(member, contents->bytes))) {
     return FAIL("%s is damaged: it does not match its checksum", entry->label);
   }
   if (!npy_parse(out_array, entry->label)) return false;
@@ -66,11 +48,11 @@ static const char *name_within(const char *name, const char *folder) {
 
 bool source_list_zip(array_source *source, const char *folder) {
   source->read = read_member;
-  zip_directory directory;
-  bool ok = zip_directory_open(&directory, &source->contents);
-  zip_member member;
+  xlagpu_zip_directory directory;
+  bool ok = xlagpu_zip_directory_open(&directory, source->contents.bytes, source->contents.size);
+  xlagpu_zip_entry member;
   while (ok && directory.next < directory.end) {
-    ok = zip_directory_read(&directory, &member);
+    ok = xlagpu_zip_directory_read(&directory, &member);
     if (!ok) break;
     char *name = format_text("%.*s", (int)member.name_length, member.name);
     /* Some Windows tools separate folders with backslashes. */

@@ -1,9 +1,10 @@
 #include "stored_array.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/transpose.h"
 #include "element.h"
-#include "transpose.h"
 
 /* What JAX makes of a 64-bit argument unless jax_enable_x64 is set. */
 static xlagpu_type narrowed_type(xlagpu_type type) {
@@ -146,10 +147,13 @@ bool stored_array_convert(stored_array *stored, const char *label, const array_l
   }
 
   if (stored->big_endian) swap_bytes(array, type);
-  if (stored->fortran_order && info->rank > 1) {
+  if (stored->fortran_order && info->rank > 1 && size) {
+    int64_t *first_is_fastest = allocate(info->rank, sizeof *first_is_fastest);
+    for (size_t i = 0; i < info->rank; i++) first_is_fastest[i] = (int64_t)i;
     storage ordered = storage_allocate(size);
-    fortran_to_c_order(ordered.bytes, array->data, xlagpu_type_size(type), info->rank,
-                       array->dimensions);
+    xlagpu_transpose(ordered.bytes, array->data, xlagpu_type_size(type), info->rank,
+                     array->dimensions, first_is_fastest, false);
+    free(first_is_fastest);
     replace_data(array, ordered);
   }
 

@@ -63,7 +63,7 @@ void xlagpu_cuda_program_release(xlagpu_program *program) {
   xlagpu_cuda_program *cuda = program->backend;
   const xlagpu_device *device = program->device;
   xlagpu_fused_plan_release(&cuda->fused);
-  xlagpu_cuda_driver_of(device)->cuCtxSynchronize(); /* A failed upload may be in flight. */
+
   if (cuda->constants) device->ops->free(device, cuda->constants);
   for (uint32_t i = 0; i <= program->executable->module_count; i++) {
     if (cuda->modules[i]) xlagpu_cuda_driver_of(device)->cuModuleUnload(cuda->modules[i]);

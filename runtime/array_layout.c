@@ -6,7 +6,7 @@
 
 #include "base/bit_packing.h"
 #include "base/error.h"
-#include "runtime/transpose.h"
+#include "base/transpose.h"
 
 static size_t count_elements(size_t rank, const int64_t *dimensions) {
   size_t count = 1;

@@ -8,6 +8,8 @@
 
 xlagpu_error *xlagpu_device_finish(const xlagpu_device *device, void *stream, xlagpu_error *error) {
   xlagpu_error *stream_error = device->ops->synchronize(device, stream);
+  /* A wait that failed may not have waited. */
+  if (stream_error) xlagpu_error_destroy(device->ops->synchronize(device, stream));
   if (!error) return stream_error;
   xlagpu_error_destroy(stream_error);
   return error;

@@ -70,6 +70,14 @@ def test_default_tolerance_follows_the_scale_of_the_data(tmp_path):
     assert "at [1]" in compare(tmp_path, [-1e30, 2, 1, 1, 1], [-1e30, 1, 1, 1, 1], status=1)
 
 
+def test_mtol_follows_the_largest_finite_magnitude(tmp_path):
+    actual, expected = [-100, np.inf, 1.5, 0, 0], [-100, np.inf, 1, 0, 0]
+    compare(tmp_path, actual, expected, "--rtol", "0", "--mtol", "0.006", status=0)
+    assert "atol 0.4" in compare(
+        tmp_path, actual, expected, "--rtol", "0", "--mtol", "0.004", status=1
+    )
+
+
 def test_every_type_matches_itself(tmp_path):
     arrays = expected_of("all_types")
     assert compare_all_types(tmp_path, arrays, status=0).count("matches exactly") == len(arrays)

@@ -1,4 +1,4 @@
-#include "runtime/transpose.h"
+#include "base/transpose.h"
 
 #include <string.h>
 
@@ -9,25 +9,39 @@ typedef struct axis {
 
 enum {
   AXIS_LIMIT = 64, /* Each axis that we keep at least doubles the element count. */
-  TILE = 16,       /* A tile's cache lines stay in L1 even at power-of-two strides. */
+  TILE = 64,
+  NARROW = 8, /* The widest element that is worth tiling. */
 };
 
 static size_t tile_end(size_t start, size_t size) {
   return size - start < TILE ? size : start + TILE;
 }
 
-/* `columns` is contiguous in `to`, and `rows` in `from`. */
-static inline void copy_plane(char *to, const char *from, axis rows, axis columns, size_t size) {
-  for (size_t first_row = 0; first_row < rows.size; first_row += TILE) {
-    for (size_t first_column = 0; first_column < columns.size; first_column += TILE) {
-      size_t row_end = tile_end(first_row, rows.size);
-      size_t column_end = tile_end(first_column, columns.size);
-      for (size_t row = first_row; row < row_end; row++) {
-        for (size_t column = first_column; column < column_end; column++) {
-          memcpy(to + row * rows.to_stride + column * size,
-                 from + row * size + column * columns.from_stride, size);
+/* `columns` is contiguous in `to`, and `rows` in `from`. Going through a tile lets both be touched
+ * in whole cache lines. */
+static inline void copy_tiles(char *to, const char *from, axis rows, axis columns, size_t size) {
+  char tile[TILE][TILE * NARROW + TILE]; /* The padding spreads its rows over the cache. */
+  for (size_t top = 0; top < rows.size; top += TILE) {
+    for (size_t left = 0; left < columns.size; left += TILE) {
+      size_t bottom = tile_end(top, rows.size), right = tile_end(left, columns.size);
+      for (size_t column = left; column < right; column++) {
+        for (size_t row = top; row < bottom; row++) {
+          memcpy(tile[row - top] + (column - left) * size,
+                 from + column * columns.from_stride + row * size, size);
         }
       }
+      for (size_t row = top; row < bottom; row++) {
+        memcpy(to + row * rows.to_stride + left * size, tile[row - top], (right - left) * size);
+      }
+    }
+  }
+}
+
+static void copy_runs(char *to, const char *from, axis rows, axis columns, size_t size) {
+  for (size_t row = 0; row < rows.size; row++) {
+    for (size_t column = 0; column < columns.size; column++) {
+      memcpy(to + row * rows.to_stride + column * size,
+             from + column * columns.from_stride + row * size, size);
     }
   }
 }
@@ -41,11 +55,11 @@ static void copy_axes(char *to, const char *from, const axis *axes, size_t count
     return;
   }
   switch (size) { /* A constant size turns each memcpy into one move. */
-    case 1: copy_plane(to, from, axes[1], axes[0], 1); break;
-    case 2: copy_plane(to, from, axes[1], axes[0], 2); break;
-    case 4: copy_plane(to, from, axes[1], axes[0], 4); break;
-    case 8: copy_plane(to, from, axes[1], axes[0], 8); break;
-    default: copy_plane(to, from, axes[1], axes[0], size); break;
+    case 1: copy_tiles(to, from, axes[1], axes[0], 1); break;
+    case 2: copy_tiles(to, from, axes[1], axes[0], 2); break;
+    case 4: copy_tiles(to, from, axes[1], axes[0], 4); break;
+    case 8: copy_tiles(to, from, axes[1], axes[0], 8); break;
+    default: copy_runs(to, from, axes[1], axes[0], size); break;
   }
 }
 

@@ -1,5 +1,5 @@
-#ifndef XLAGPU_RUNTIME_TRANSPOSE_H
-#define XLAGPU_RUNTIME_TRANSPOSE_H
+#ifndef XLAGPU_BASE_TRANSPOSE_H
+#define XLAGPU_BASE_TRANSPOSE_H
 
 #include <stdbool.h>
 #include <stddef.h>

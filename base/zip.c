@@ -1,4 +1,9 @@
-#include "zip_directory.h"
+#include "base/zip.h"
+
+#include <limits.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 typedef struct record_kind {
   const char *magic;
@@ -12,20 +17,31 @@ static const record_kind end_record = {"PK\5\6", 22};
 static const record_kind zip64_end_record = {"PK\6\6", 56};
 static const record_kind zip64_locator = {"PK\6\7", 20};
 
-static bool holds(const storage *archive, uint64_t offset, uint64_t size) {
+static uint64_t read_little_endian(const unsigned char *bytes, size_t size) {
+  uint64_t value = 0; /* Every host that CUDA supports is little-endian too. */
+  memcpy(&value, bytes, size);
+  return value;
+}
+
+static bool holds(const xlagpu_zip_directory *archive, uint64_t offset, uint64_t size) {
   return offset <= archive->size && size <= archive->size - offset;
 }
 
-static const unsigned char *record_at(const storage *archive, uint64_t offset, record_kind kind) {
+static const unsigned char *record_at(const xlagpu_zip_directory *archive, uint64_t offset,
+                                      record_kind kind) {
   bool found = holds(archive, offset, kind.size) && !memcmp(archive->bytes + offset, kind.magic, 4);
   return found ? archive->bytes + offset : NULL;
 }
 
-bool zip_has_magic(const storage *contents) {
+bool xlagpu_zip_has_magic(const void *bytes, size_t size) {
+  const xlagpu_zip_directory *contents = &(xlagpu_zip_directory){.bytes = bytes, .size = size};
   return record_at(contents, 0, local_header) || record_at(contents, 0, end_record);
 }
 
-bool zip_directory_open(zip_directory *directory, const storage *archive) {
+bool xlagpu_zip_directory_open(xlagpu_zip_directory *directory, const void *bytes,
+                               size_t archive_size) {
+  *directory = (xlagpu_zip_directory){.bytes = bytes, .size = archive_size};
+  const xlagpu_zip_directory *archive = directory;
   /* A comment of up to 65,535 bytes may follow the end record. */
   const unsigned char *end = NULL;
   for (size_t comment = 0; !end && comment <= UINT16_MAX; comment++) {
@@ -43,7 +59,8 @@ bool zip_directory_open(zip_directory *directory, const storage *archive) {
     size = read_little_endian(end + 40, 8);
     offset = read_little_endian(end + 48, 8);
   }
-  *directory = (zip_directory){archive, offset, offset + size};
+  directory->next = offset;
+  directory->end = offset + size;
   return holds(archive, offset, size);
 }
 
@@ -62,17 +79,17 @@ static void read_zip64_values(const unsigned char *extra, size_t size, uint64_t 
   }
 }
 
-bool zip_directory_read(zip_directory *directory, zip_member *out_member) {
-  const storage *archive = directory->archive;
+bool xlagpu_zip_directory_read(xlagpu_zip_directory *directory, xlagpu_zip_entry *out_member) {
+  const xlagpu_zip_directory *archive = directory;
   const unsigned char *entry = record_at(archive, directory->next, directory_entry);
   if (!entry) return false;
-  zip_member member = {.name = (const char *)entry + directory_entry.size,
-                       .name_length = read_little_endian(entry + 28, 2),
-                       .stored_size = read_little_endian(entry + 20, 4),
-                       .size = read_little_endian(entry + 24, 4),
-                       .checksum = read_little_endian(entry + 16, 4),
-                       .method = read_little_endian(entry + 10, 2),
-                       .encrypted = entry[8] & 1};
+  xlagpu_zip_entry member = {.name = (const char *)entry + directory_entry.size,
+                             .name_length = read_little_endian(entry + 28, 2),
+                             .stored_size = read_little_endian(entry + 20, 4),
+                             .size = read_little_endian(entry + 24, 4),
+                             .checksum = read_little_endian(entry + 16, 4),
+                             .method = read_little_endian(entry + 10, 2),
+                             .encrypted = entry[8] & 1};
   size_t extra_size = read_little_endian(entry + 30, 2);
   size_t comment_size = read_little_endian(entry + 32, 2);
   directory->next += directory_entry.size + member.name_length + extra_size + comment_size;
@@ -90,4 +107,24 @@ bool zip_directory_read(zip_directory *directory, zip_member *out_member) {
   member.data = archive->bytes + offset;
   *out_member = member;
   return true;
+}
+
+static unsigned next_step(uint64_t remaining) {
+  return remaining < UINT_MAX ? remaining : UINT_MAX;
+}
+
+bool xlagpu_zip_inflate(const xlagpu_zip_entry *member, void *to, size_t size) {
+  z_stream stream = {.next_in = member->data, .next_out = to};
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) return false;
+  for (int result = Z_OK; result == Z_OK && stream.total_out < size;) {
+    stream.avail_in = next_step(member->stored_size - stream.total_in);
+    stream.avail_out = next_step(size - stream.total_out);
+    result = inflate(&stream, Z_NO_FLUSH);
+  }
+  inflateEnd(&stream);
+  return stream.total_out == size;
+}
+
+bool xlagpu_zip_checksum_matches(const xlagpu_zip_entry *member, const void *contents) {
+  return crc32_z(0, contents, member->size) == member->checksum;
 }
