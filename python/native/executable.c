@@ -59,7 +59,7 @@ static PyObject *requirements(PyObject *Py_UNUSED(module), PyObject *handle) {
   if (!executable) return NULL;
   const xlagpu_requirements *needs = xlagpu_executable_requirements(executable);
   return Py_BuildValue(
-      "iN", needs->compute_capability,
+      "inN", needs->compute_capability, (Py_ssize_t)(needs->kernel_count - needs->kernels_with_ptx),
       list_of(describe_text, (const void *)needs->unsupported, needs->unsupported_count));
 }
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import compiler, hardware_utils, xla_bridge
+from jax._src import compiler, config, hardware_utils, xla_bridge
 from jax._src.interpreters import mlir
 from jax.experimental import topologies
 from jaxlib import xla_client
@@ -178,12 +178,13 @@ def _xla_options(target: Target | None, options: CompilerOptions) -> Any:
     flags.update(xla_enable_dumping=True, xla_dump_hlo_module_re="", xla_gpu_kernel_cache_file="")
     if jax.__version_info__ >= (0, 11):
         flags["xla_dump_emitter_re"] = "ptx"
-    return compiler.get_compile_options(
-        num_replicas=1,
-        num_partitions=1,
-        device_assignment=np.array([[device_for(target).id]]),
-        env_options_overrides=flags,
-    )
+    with config.persistent_cache_enable_xla_caches(None):
+        return compiler.get_compile_options(
+            num_replicas=1,
+            num_partitions=1,
+            device_assignment=np.array([[device_for(target).id]]),
+            env_options_overrides=flags,
+        )
 
 
 @contextlib.contextmanager

@@ -105,10 +105,11 @@ def _open_newer_emulator(capability: int) -> Device:
     return Device(f"emulator:sm_{capability}", handle, (_EXTENSION_DEVICE, capability))
 
 
-def dlpack_type(info: ArrayInfo) -> tuple[int, int, int]:
+def dlpack_type(info: ArrayInfo) -> tuple[int, int, int] | None:
+    """Return the code, bits and lanes, or None if DLPack cannot describe the elements."""
     name = info.dtype.name
-    code = _TYPE_CODES[name if name in _TYPE_CODES else name.rstrip("0123456789")]
-    return code, info.device_bits, 1
+    code = _TYPE_CODES.get(name, _TYPE_CODES.get(name.rstrip("0123456789")))
+    return None if code is None or info.device_bits != info.type_bits else (code, info.type_bits, 1)
 
 
 def _placement(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
@@ -127,7 +128,7 @@ class Slot:
         self.device, self.executable, self.index, self.info = device, executable, index, info
         self.element_type = dlpack_type(info)
         self.placement = _placement(info.shape, info.strides)
-        self.format = (device, self.element_type, info.type_bits, info.shape, self.placement)
+        self.format = (device, info.dtype, info.device_bits, info.shape, self.placement)
         # Allocating and freeing stall a GPU. Two serve a loop that holds its previous result.
         self.spares: collections.deque[tuple[int, _native.Memory]] = collections.deque(maxlen=2)
 
@@ -164,8 +165,7 @@ class Slot:
         except TypeError:  # A producer from before DLPack 1.0.
             capsule = array.__dlpack__(stream=_DEFAULT_STREAM)
         address, element_type, shape, strides = _native.read_dlpack(capsule)
-        is_padded = info.device_bits != info.type_bits
-        if element_type != self.element_type or shape != info.shape or is_padded:
+        if element_type != self.element_type or shape != info.shape:
             found = type_text(getattr(array, "dtype", element_type), shape)
             raise TypeError(f"{info.name} must be {info.type_text()}, not {found}")
         strides = strides or dense_strides(shape, reversed(range(len(shape))))
@@ -251,7 +251,7 @@ class DeviceArray:
         slot, info = self.slot, self.slot.info
         if copy or dl_device not in (None, slot.device.dlpack):
             raise BufferError("DLPack shares a DeviceArray where it is; np.asarray copies it")
-        if info.device_bits != info.type_bits:
+        if not slot.element_type:
             raise BufferError(f"DLPack has no type for {info.dtype} in {info.device_bits} bits")
         address = self.memory()[0]
         self.is_shared = True

@@ -94,6 +94,12 @@ def _write_runnable(
         if errors:
             message = f"{name} was compiled to plain kernels, which may be slower: {errors[0]}"
             warnings.warn(message, stacklevel=3)
+        if count := _native.requirements(executable)[1]:
+            warnings.warn(
+                f"JAX {jax.__version__} dumped no PTX for {count} kernels of {name}, so it will "
+                "run neither on other architectures nor on the emulator",
+                stacklevel=3,
+            )
         return executable
     # The last list of what is unsupported is the shortest.
     raise next((error for error in errors[::-1] if error.status == "UNIMPLEMENTED"), errors[0])
@@ -105,7 +111,7 @@ def _load_draft(path: Path, name: str) -> "_native.Executable":
     except Error as error:
         reason = str(error).removeprefix(f"{path}: ")
         raise ExportError(f"xlagpu cannot load {name}: {reason}", error.status) from None
-    if unsupported := _native.requirements(executable)[1]:
+    if unsupported := _native.requirements(executable)[2]:
         message = f"xlagpu cannot run what XLA chose for {name}: {'; '.join(unsupported)}"
         raise ExportError(message, "UNIMPLEMENTED")
     return executable

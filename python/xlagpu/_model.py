@@ -36,7 +36,7 @@ def load(
         driver: The CUDA Driver API library to open in place of libcuda.so.1.
     """
     executable = _native.load(os.fsencode(path), os.fsencode(ptx or ""), False)
-    capability, _ = _native.requirements(executable)
+    capability = _native.requirements(executable)[0]
     return Model(executable, _read_structure(path), open_device(device, driver, capability), graphs)
 
 

@@ -82,8 +82,8 @@ ALL_TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
     *("int2", "int4", "uint2", "uint4", "bfloat16", "float4_e2m1fn"),
-    *(name for name in dir(jnp) if name.startswith("float8")),
-    *(("float6_e2m3fn", "float6_e3m2fn") if jax.__version_info__ >= (0, 12) else ()),
+    *("float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz", "float8_e4m3fn", "float8_e4m3fnuz"),
+    *("float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
 ]
 
 

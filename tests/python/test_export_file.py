@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import xlagpu
+from xlagpu import _compiler
 
 PARAMS = {"w": np.arange(6, dtype=np.float32).reshape(2, 3), "b": np.ones(3, np.float32)}
 X = np.array([1, -2], np.float32)
@@ -154,7 +155,14 @@ def test_export_after_jax_has_run_ignores_caches_and_changes_no_setting(run_pyth
     assert sorted(each.name for each in tmp_path.iterdir()) == ["cache", "model.xlagpu"]
 
 
-def test_export_as_the_first_use_of_jax_is_silent(run_python):
+@pytest.mark.skipif(jax.__version_info__ < (0, 10, 1), reason="the executable holds its PTX")
+def test_missing_ptx_is_reported(path, monkeypatch):
+    monkeypatch.setattr(_compiler, "_dumped_ptx", lambda dump: [])
+    with pytest.warns(UserWarning, match="no PTX for 1 kernels"):
+        xlagpu.export(lambda x: -x, X, path=path, target="h100")
+
+
+def test_export_as_the_first_use_of_jax_logs_no_error(run_python):
     done = run_python("""
         import xlagpu
 
