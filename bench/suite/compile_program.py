@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 
 import xlagpu
 from suite.programs import PROGRAMS
+from suite.session import SKIP_STATUS
 from suite.workload import Workload, write_values
 
 
@@ -23,15 +25,19 @@ def main() -> None:
     program, workload = PROGRAMS[options.name], Workload(options.name, options.folder)
     function, arguments = program.build(options.size)
     try:
-        xlagpu.export(
-            function,
-            *arguments,
-            path=workload.executable,
-            target=options.target,
-            donate_argnums=(0,) if program.updates_state else (),
-        )
+        with warnings.catch_warnings(record=True) as caught:
+            xlagpu.export(
+                function,
+                *arguments,
+                path=workload.executable,
+                target=options.target,
+                donate_argnums=(0,) if program.updates_state else (),
+            )
     except xlagpu.ExportError as error:
-        sys.exit(str(error).replace("\n", " "))
+        print(str(error).replace("\n", " "), file=sys.stderr)
+        sys.exit(SKIP_STATUS if error.status == "UNIMPLEMENTED" else 1)
+    if caught:  # Such as that library calls became plain kernels.
+        workload.note.write_text(" ".join(str(each.message) for each in caught).replace("\n", " "))
     if program.tolerance is not None:
         on_cpu = jax.device_put(arguments, jax.devices("cpu")[0])
         write_values(workload.expected, jax.tree.leaves(jax.jit(function)(*on_cpu)))

@@ -17,6 +17,7 @@ from suite.workload import Workload
 
 # Both runtimes launch the same kernels, so only the order of floating-point atomics can differ.
 _SAME_KERNELS_TOLERANCE = 1e-5
+_RUNS_OF_A_LONG_CALL = 2.5  # In a process: the first, the timed one, and a margin.
 
 
 @dataclasses.dataclass
@@ -57,7 +58,7 @@ def _compare(
 
 def _settings_to_try(workload: Workload) -> dict[str, measuring.Settings]:
     program = PROGRAMS[workload.name]
-    settings = {"default": measuring.DEFAULT, "graphs": measuring.LOOP_GRAPHS}
+    settings = {"default": measuring.NO_PREALLOCATION, "graphs": measuring.LOOP_GRAPHS}
     if program.is_counted:
         settings["unrolled"] = measuring.UNROLLED_GRAPHS
     return settings
@@ -70,9 +71,8 @@ def _scale(run: Run, factor: float) -> Run:
 
 
 def _extrapolate(workload: Workload, shorter: tuple[Workload, GpuCosts]) -> dict[str, Run]:
-    """Leave out unrolling, which would need a graph node for every step."""
-    factor = workload.size / shorter[0].size
-    return {name: _scale(run, factor) for name, run in shorter[1].xla.items() if name != "unrolled"}
+    factor, settings = workload.size / shorter[0].size, _settings_to_try(workload)
+    return {name: _scale(run, factor) for name, run in shorter[1].xla.items() if name in settings}
 
 
 def measure(
@@ -85,7 +85,7 @@ def measure(
         ours = [Path(folder, "default"), Path(folder, "fused")]
         if shorter:
             one_run = shorter[1].xlagpu_warm.calls["same"].seconds * workload.size / shorter[0].size
-            if 3 * one_run > session.seconds_left():
+            if _RUNS_OF_A_LONG_CALL * one_run > session.seconds_left():
                 raise OutOfTime
         starts = range(1 if shorter else session.repeats)
         costs = GpuCosts(
@@ -96,8 +96,10 @@ def measure(
             _compare(costs, workload, ours, "cpu", workload.expected, program.tolerance)
         if shorter:
             estimates = _extrapolate(workload, shorter)
-            needed = 2 * sum(run.start_seconds for run in estimates.values())
-            if needed > session.seconds_left() / 2:
+            if any(
+                _RUNS_OF_A_LONG_CALL * run.start_seconds > session.seconds_left()
+                for run in estimates.values()
+            ):
                 costs.xla, costs.is_xla_extrapolated = estimates, True
                 return costs
         theirs = Path(folder, "xla")
@@ -110,22 +112,15 @@ def measure(
     return costs
 
 
-def measure_all(session: Session, driver: Driver, workloads: list[Workload]) -> dict[str, GpuCosts]:
-    by_name = {workload.name: workload for workload in workloads}
-    costs: dict[str, GpuCosts] = {}
-    for workload in workloads:
-        name = PROGRAMS[workload.name].shorter
-        shorter = (by_name[name], costs[name]) if name in costs else None
-        with session.step(f"{workload.name}, on the {driver.name}"):
-            costs[workload.name] = measure(session, driver, workload, shorter)
-    return costs
-
-
 def measure_python(
     session: Session, driver: Driver, workloads: list[Workload]
 ) -> dict[str, measuring.PythonRun]:
     runs = {}
-    choices = {"xlagpu": None, "jax": measuring.DEFAULT, "jax_graphs": measuring.LOOP_GRAPHS}
+    choices = {
+        "xlagpu": None,
+        "jax": measuring.NO_PREALLOCATION,
+        "jax_graphs": measuring.LOOP_GRAPHS,
+    }
     for name, settings in choices.items():
         with session.step(f"Python, {name}, on the {driver.name}"):
             runs[name] = measuring.run_python(session, driver, settings, workloads)

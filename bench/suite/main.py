@@ -8,7 +8,6 @@ import argparse
 import dataclasses
 import importlib.util
 import json
-import math
 import re
 import sys
 import time
@@ -65,16 +64,19 @@ def main() -> int:
     plugin = _check_parts(parser, options)
     # These import JAX, which is now known to be there.
     from suite import machine, preparation, report, schedule, targets
-    from suite.programs import PROGRAMS
+    from suite.programs import PROGRAMS, Kind
 
     known = [*PROGRAMS, *(f"corpus/{name}" for name in preparation.CORPUS_CASES if options.corpus)]
     if unknown := set(options.only or ()) - set(known):
         parser.error(f"no program {min(unknown)}; there are: {', '.join(known)}")
-    names = options.only or (schedule.SMOKE_PROGRAMS if options.smoke else known)
     repeats, timing_seconds = (1, 0.01) if options.smoke else (2, 0.1)
-    session = Session(options.build.resolve(), plugin, repeats, timing_seconds, math.inf)
+    session = Session(options.build.resolve(), plugin, repeats, timing_seconds)
     gpu_name = "" if options.no_gpu or options.rehearse else machine.find_gpu(session)
-    session.deadline = start + (options.seconds or (_GPU_SECONDS if gpu_name else math.inf))
+    if options.seconds or gpu_name:
+        session.limit_time(start, options.seconds or _GPU_SECONDS)
+    if gpu_name:  # These take minutes to compile, and have no use for a GPU.
+        known = [name for name in PROGRAMS if PROGRAMS[name].kind is not Kind.HOST_STRESS]
+    names = options.only or (schedule.SMOKE_PROGRAMS if options.smoke else known)
     results = schedule.measure(session, names, options.corpus, gpu_name, options.rehearse)
 
     tables = report.markdown(results)

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 import jax
@@ -12,7 +13,7 @@ import numpy as np
 
 from suite import programs
 from suite.programs import Kind, Program
-from suite.session import Failure, Session
+from suite.session import Session, Skip
 from suite.workload import Workload
 
 # With the trips of each loop: 0 where XLA knows the count, None where there is no loop.
@@ -57,7 +58,10 @@ def compile_programs(
     def prepare(program: Program) -> Workload | None:
         size = program.rehearsal_size if rehearsal else program.size
         with session.step(f"{program.name}, compiling"):
-            return _compile(session, program, size, gpu_name)
+            workload = _compile(session, program, size, gpu_name)
+            if workload.note.exists():
+                session.notes.append(f"{program.name}: {workload.note.read_text()}")
+            return workload
         return None
 
     workers = max(1, len(os.sched_getaffinity(0)) // _CORES_FOR_A_COMPILATION)
@@ -68,7 +72,7 @@ def compile_programs(
 def _link_case(session: Session, case: Path, workload: Workload) -> None:
     compiled = case / f"sm90-jax{jax.__version__}"
     if not compiled.is_dir():
-        raise Failure(f"there is no {compiled}, and XLA loads only what its own version compiled")
+        raise Skip(f"there is no {compiled}, and XLA loads only what its own version compiled")
     shutil.rmtree(workload.folder, ignore_errors=True)
     workload.folder.mkdir(parents=True)
     workload.executable.symlink_to(compiled / "exec.pb")
@@ -78,10 +82,12 @@ def _link_case(session: Session, case: Path, workload: Workload) -> None:
     workload.complete(session.command("xlagpu-inspect"), [np.load(file) for file in files])
 
 
-def link_corpus(session: Session, corpus: Path) -> list[Workload]:
+def link_corpus(session: Session, corpus: Path, chosen: Collection[str]) -> list[Workload]:
     workloads = []
     for name, trips in CORPUS_CASES.items():
         label = f"corpus/{name}"
+        if label not in chosen:
+            continue
         workload = Workload(label, session.cache / label, 0, trips or 0, trips is not None)
         with session.step(f"{label}, reading"):
             _link_case(session, corpus.resolve() / "cases" / name, workload)

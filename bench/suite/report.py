@@ -9,7 +9,6 @@ from suite.results import Results
 from suite.targets import PATTERN_TITLES, Target, judge
 
 _NOT_MEASURED = "not measured"
-_STARTERS = ("JAX", "XLA from C", "XLA from C, preallocating")
 _MICROSECONDS, _MILLISECONDS, _MEBIBYTES = 1e6, 1e3, 2**-20
 
 
@@ -84,7 +83,7 @@ def _host_tables(results: Results) -> Iterator[str]:
         ["Program", "xlagpu", "XLA", "Updates, 2 sets", "Updates, 64 sets"],
         traffic,
     )
-    heads = ["Program", *_STARTERS]
+    heads = ["Program", "JAX", "XLA from C", "XLA from C, preallocating"]
     yield _table(
         "Process start to first result",
         "Do-nothing driver; ms, xlagpu / XLA. The last column is the command, from start to exit.",
@@ -146,12 +145,12 @@ def _gpu_tables(results: Results) -> Iterator[str]:
             calls.append([label, PATTERN_TITLES[pattern], *times, best])
         times = [
             _versus(each.xlagpu_start.start_seconds, run.start_seconds if run else 0, _MILLISECONDS)
-            for run in (each.jax_start, each.xla.get("graphs"), each.xla.get("default"))
+            for run in (each.jax_start, each.xla.get("default"))
         ]
         starts.append([label, *times, _agreement(each)])
     heads = ["Program", "Calls with", "XLA's default flags", "XLA's best flags", "Which are"]
     yield _table(f"{title}: call to result", f"{place}; µs, xlagpu / XLA.", heads, calls)
-    heads = ["Program", *_STARTERS, "Results against"]
+    heads = ["Program", "JAX", "XLA from C", "Results against"]
     yield _table(f"{title}: start to first result", f"{place}; ms, xlagpu / XLA.", heads, starts)
     yield _python_table(f"{title}: from Python", place, results.gpu_python)
 
@@ -164,7 +163,12 @@ def markdown(results: Results) -> str:
         *_host_tables(results),
         _python_table("From Python", "Do-nothing driver", results.host_python),
         *_gpu_tables(results),
-        _table("Left out", "", ["Why"], ([each.replace("|", "/")] for each in results.skipped)),
+        _table(
+            "Skipped, and other notes",
+            "",
+            ["Note"],
+            ([each.replace("|", "/")] for each in results.notes),
+        ),
         _table("Hardware and software", "", ["", ""], results.machine.items()),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"

@@ -15,4 +15,4 @@ class Results:
     host_python: dict[str, PythonRun] = dataclasses.field(default_factory=dict)
     gpu: dict[str, GpuCosts] = dataclasses.field(default_factory=dict)
     gpu_python: dict[str, PythonRun] = dataclasses.field(default_factory=dict)
-    skipped: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)  # Mostly what was skipped, and why.

@@ -1,6 +1,7 @@
 """Decides what is measured, in an order that lets a time limit cut off what matters least."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from suite import gpu_costs, host_costs, machine, measuring, preparation
@@ -12,21 +13,33 @@ from suite.workload import Workload
 
 SMOKE_PROGRAMS = ("one_kernel", "collatz")
 
+Preparer = Callable[..., list[Workload]]  # From kinds of program.
+
 
 def _of_kinds(workloads: Sequence[Workload], *kinds: Kind) -> list[Workload]:
     return [each for kind in kinds for each in workloads if PROGRAMS[each.name].kind is kind]
 
 
-def _measure_gpu(
-    session: Session, driver: Driver, workloads: list[Workload], results: Results
-) -> None:
-    results.gpu = gpu_costs.measure_all(session, driver, workloads)
-    if for_python := _of_kinds(workloads, Kind.SMALL, Kind.LOOP):
-        results.gpu_python = gpu_costs.measure_python(session, driver, for_python)
-    for workload in for_python:
-        if costs := results.gpu.get(workload.name):
-            with session.step(f"{workload.name}, starting JAX"):
-                costs.jax_start = measuring.start_jax(session, driver, workload)
+def _measure_gpu(session: Session, driver: Driver, prepare: Preparer, results: Results) -> None:
+    measured: dict[str, tuple[Workload, gpu_costs.GpuCosts]] = {}
+
+    def measure_each(workloads: list[Workload]) -> None:
+        for workload in workloads:
+            with session.step(f"{workload.name}, on the {driver.name}"):
+                shorter = measured.get(PROGRAMS[workload.name].shorter)
+                costs = gpu_costs.measure(session, driver, workload, shorter)
+                results.gpu[workload.name], measured[workload.name] = costs, (workload, costs)
+
+    measure_each(prepare(Kind.LOOP, Kind.SMALL))
+    quick = [workload for workload, _ in measured.values()]
+    # JAX takes seconds to start, much the same for every program.
+    for workload in _of_kinds(quick, Kind.LOOP)[:1] + _of_kinds(quick, Kind.SMALL)[:1]:
+        with session.step(f"{workload.name}, starting JAX"):
+            results.gpu[workload.name].jax_start = measuring.start_jax(session, driver, workload)
+    measure_each(prepare(Kind.COMPUTE_BOUND, Kind.LONG_LOOP))
+    if quick:
+        in_order = _of_kinds(quick, Kind.SMALL, Kind.LOOP)
+        results.gpu_python = gpu_costs.measure_python(session, driver, in_order)
 
 
 def _measure_host(session: Session, workloads: Sequence[Workload], results: Results) -> None:
@@ -42,11 +55,10 @@ def measure(
         chosen = [each for each in PROGRAMS.values() if each.name in names and each.kind in kinds]
         return preparation.compile_programs(session, chosen, for_gpu, rehearse)
 
-    results = Results(machine.describe(session, gpu_name), rehearse, skipped=session.skipped)
+    results = Results(machine.describe(session, gpu_name), rehearse, notes=session.notes)
     if gpu_name or rehearse:
-        kinds = Kind.LOOP, Kind.SMALL, Kind.COMPUTE_BOUND, Kind.LONG_LOOP
-        workloads = prepare(*kinds, for_gpu=gpu_name)
-        _measure_gpu(session, Driver.GPU if gpu_name else Driver.EMULATOR, workloads, results)
+        driver = Driver.GPU if gpu_name else Driver.EMULATOR
+        _measure_gpu(session, driver, functools.partial(prepare, for_gpu=gpu_name), results)
     if rehearse:
         return results
 
@@ -58,6 +70,5 @@ def measure(
             results.host_python = host_costs.measure_python(session, for_python)
     _measure_host(session, prepare(Kind.HOST_STRESS), results)
     if corpus:
-        cases = preparation.link_corpus(session, corpus)
-        _measure_host(session, [each for each in cases if each.name in names], results)
+        _measure_host(session, preparation.link_corpus(session, corpus, names), results)
     return results

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib.util
+import math
 import os
 import subprocess
 import sys
@@ -10,12 +11,18 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+SKIP_STATUS = 77  # With which a process asks to be left out, having said why.
+
 
 class Failure(Exception):
     """One measurement cannot be made. The others go on."""
 
 
-class OutOfTime(Failure):
+class Skip(Failure):
+    """Leaving this one out is no fault."""
+
+
+class OutOfTime(Skip):
     def __init__(self) -> None:
         super().__init__("no time was left (--seconds)")
 
@@ -53,8 +60,9 @@ class Session:
     plugin: Path
     repeats: int  # Processes, of which the best counts.
     timing_seconds: float  # For each figure of warm calls in a process.
-    deadline: float
-    skipped: list[str] = dataclasses.field(default_factory=list)
+    deadline: float = math.inf
+    process_seconds: float = 1e6  # So that one hang does not use up the time of all.
+    notes: list[str] = dataclasses.field(default_factory=list)
     has_failed: bool = False
 
     @property
@@ -64,8 +72,12 @@ class Session:
     def command(self, name: str) -> Path:
         return self.build / "bin" / name
 
+    def limit_time(self, start: float, seconds: float) -> None:
+        self.deadline, self.process_seconds = start + seconds, seconds / 4
+
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        """Return how long the next process may take."""
+        return min(self.deadline - time.monotonic(), self.process_seconds)
 
     @contextlib.contextmanager
     def step(self, what: str) -> Iterator[None]:
@@ -75,8 +87,8 @@ class Session:
             yield
         except Failure as failure:
             outcome = str(failure)
-            self.skipped.append(f"{what}: {failure}")
-            self.has_failed |= not isinstance(failure, OutOfTime)
+            self.notes.append(f"{what}: skipped, {failure}")
+            self.has_failed |= not isinstance(failure, Skip)
         print(f"{time.monotonic() - start:6.1f} s  {what}: {outcome}", file=sys.stderr, flush=True)
 
     def run(self, command: Sequence[object], environment: Mapping[str, str]) -> Finished:
@@ -90,13 +102,17 @@ class Session:
             words, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace"
         ) as child:
             try:
-                output, messages = child.communicate(timeout=min(self.seconds_left(), 1e6))
+                output, messages = child.communicate(timeout=self.seconds_left())
             except subprocess.TimeoutExpired:
                 child.kill()
+                if time.monotonic() < self.deadline:
+                    raise Failure(f"stopped after {self.process_seconds:.0f} s") from None
                 raise OutOfTime from None
         seconds = time.monotonic() - start
         if child.returncode:
-            print(messages[-3000:], file=sys.stderr)
             last_line = messages.strip().rpartition("\n")[2][:400]
+            if child.returncode == SKIP_STATUS:
+                raise Skip(last_line)
+            print(messages[-3000:], file=sys.stderr)
             raise Failure(f"exit status {child.returncode}: {last_line}")
         return Finished(output, start, seconds)

@@ -37,6 +37,10 @@ class Workload:
         return self.folder / "expected.bin"
 
     @property
+    def note(self) -> Path:
+        return self.folder / "note.txt"
+
+    @property
     def is_complete(self) -> bool:
         return (self.folder / "arrays.txt").exists()
 
