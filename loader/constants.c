@@ -37,7 +37,7 @@ static xlagpu_error *choose_module(reader *input, xlagpu_constant *constant) {
   if (constant->module == XLAGPU_NO_INDEX || !loader->module_facts[constant->module].cubin.is_elf) {
     return NULL;
   }
-  const xlagpu_cubin_symbol *global;
+  const xlagpu_cubin_symbol *global = NULL;
   XLAGPU_RETURN_IF_ERROR(find_global(input, constant->symbol, &global));
   if (!global) constant->module = XLAGPU_NO_INDEX;
   return global && global->size < constant->size ? XLAGPU_INVALID("it is larger than its global")
@@ -61,7 +61,7 @@ static xlagpu_error *take_content(xlagpu_loader *loader, xlagpu_span content,
 
 static xlagpu_error *take_global(reader *input, xlagpu_constant *constant) {
   xlagpu_loader *loader = input->loader;
-  const xlagpu_cubin_symbol *global;
+  const xlagpu_cubin_symbol *global = NULL;
   XLAGPU_RETURN_IF_ERROR(find_global(input, constant->symbol, &global));
   bool is_initialised = global && global->contents.size >= constant->size;
   /* XLA puts a single element in the module, zero or not, and leaves longer arrays zeroed. */

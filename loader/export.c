@@ -57,16 +57,14 @@ static xlagpu_error *read_manifest(xlagpu_loader *loader, xlagpu_span text) {
 }
 
 /* Zipping an unpacked export again often puts it in a folder. */
-static xlagpu_error *find_manifest(const xlagpu_zip *zip, const xlagpu_zip_member **out_member) {
+static size_t find_manifests(const xlagpu_zip *zip, const xlagpu_zip_member **out_member) {
   size_t count = 0;
   for (size_t i = 0; i < zip->member_count; i++) {
     if (strcmp(basename(zip->members[i].name), MANIFEST) != 0) continue;
     *out_member = &zip->members[i];
     count++;
   }
-  if (count > 1) return XLAGPU_INVALID("this zip archive holds %zu exports; unpack it", count);
-  if (count) return NULL;
-  return XLAGPU_INVALID("this zip archive (an .npz?) is not an xlagpu export: it has no " MANIFEST);
+  return count;
 }
 
 static xlagpu_error *add_ptx(xlagpu_loader *loader, xlagpu_zip *zip,
@@ -83,7 +81,12 @@ static xlagpu_error *add_ptx(xlagpu_loader *loader, xlagpu_zip *zip,
 static xlagpu_error *read_members(xlagpu_loader *loader, xlagpu_zip *zip,
                                   xlagpu_span *out_executable) {
   const xlagpu_zip_member *manifest = NULL, *executable = NULL;
-  XLAGPU_RETURN_IF_ERROR(find_manifest(zip, &manifest));
+  size_t count = find_manifests(zip, &manifest);
+  if (count > 1) return XLAGPU_INVALID("this zip archive holds %zu exports; unpack it", count);
+  if (!manifest) {
+    return XLAGPU_INVALID(
+        "this zip archive (an .npz?) is not an xlagpu export: it has no " MANIFEST);
+  }
   xlagpu_span text, folder = xlagpu_span_of(manifest->name);
   folder.size -= strlen(MANIFEST);
   XLAGPU_RETURN_IF_ERROR(xlagpu_zip_read(zip, manifest, loader->storage, &text));

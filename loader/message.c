@@ -13,6 +13,7 @@ enum {
   MESSAGE_LIMIT = 8 << 20,
   SCREENED_MIB_LIMIT = 128,
   DECLARED_FIELD_LIMIT = 128,
+  FIRST_CAPACITY = 1024,
   VARINT_SIZE = 5, /* Lengths are padded to this, so that they can be filled in later. */
 };
 
@@ -63,8 +64,8 @@ static xlagpu_error *put_field(screen *screened, xlagpu_field field) {
         "code and constants",
         MESSAGE_LIMIT, SCREENED_MIB_LIMIT);
   }
-  if (needed > screened->capacity || !screened->bytes) {
-    size_t capacity = 2 * needed + 4096;
+  if (needed > screened->capacity) {
+    size_t capacity = 2 * needed;
     uint8_t *bytes = realloc(screened->bytes, capacity);
     if (!bytes) return xlagpu_error_out_of_memory();
     screened->bytes = bytes;
@@ -182,7 +183,8 @@ xlagpu_error *xlagpu_message_decode_pieces(const ProtobufCMessageDescriptor *typ
                                            const xlagpu_piece *pieces, size_t count,
                                            xlagpu_refusals *refusals, xlagpu_arena *arena,
                                            void *out_message) {
-  screen screened = {.refusals = refusals};
+  screen screened = {refusals, malloc(FIRST_CAPACITY), .capacity = FIRST_CAPACITY};
+  if (!screened.bytes) return xlagpu_error_out_of_memory();
   level top = {.type = type};
   xlagpu_error *error = NULL;
   for (size_t i = 0; i < count && !error; i++) {

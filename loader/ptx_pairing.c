@@ -52,7 +52,8 @@ static xlagpu_error *pair_kernel(xlagpu_loader *loader, const catalogue *known, 
                                  bool trusted, xlagpu_pairing *pairing) {
   const char *name = loader->kernels[kernel].name;
   size_t next = xlagpu_table_get(&known->latest_by_name, xlagpu_span_of(name));
-  if (next == XLAGPU_ABSENT) return XLAGPU_INVALID("no file defines kernel %.200s", name);
+  if (next == XLAGPU_ABSENT || !known->count)
+    return XLAGPU_INVALID("no file defines kernel %.200s", name);
   pairing->progress++;
   const xlagpu_named_text *chosen = NULL;
   xlagpu_error *mismatch = NULL;

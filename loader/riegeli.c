@@ -91,7 +91,7 @@ static xlagpu_error *add_records(reader *input, xlagpu_span data, uint64_t count
   if (count > RECORD_LIMIT - records->count) {
     return XLAGPU_PAST_LIMIT("the file is past the limit of %d Riegeli records", RECORD_LIMIT);
   }
-  xlagpu_span method, sizes, values;
+  xlagpu_span method, sizes, values = {0};
   if (!xlagpu_span_take(&data, 1, &method) || !xlagpu_span_take_sized(&data, &sizes)) {
     return malformed();
   }
@@ -121,7 +121,7 @@ static xlagpu_error *skip_padding(reader *input, size_t chunk_start, uint64_t re
 /* header = header hash, data size, data hash, type (1), record count (7), decoded size */
 static xlagpu_error *read_chunk(reader *input) {
   size_t start = input->position;
-  uint8_t header[CHUNK_HEADER_SIZE];
+  uint8_t header[CHUNK_HEADER_SIZE] = {0};
   XLAGPU_RETURN_IF_ERROR(read_bytes(input, header, sizeof header));
   XLAGPU_RETURN_IF_ERROR(verify(header, header + HASH_SIZE, sizeof header - HASH_SIZE));
   uint64_t size = xlagpu_little_endian(header + 8, 8);

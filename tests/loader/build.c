@@ -101,7 +101,7 @@ static xlagpu_span encode_fields(const ProtobufCMessageDescriptor *type, const c
     } else {
       value = has_length ? sized(encode_string(text)) : varint(strtoll(*text, (char **)text, 0));
     }
-    all = join(all, join(varint(number << 3 | has_length << 1), value));
+    all = join(all, join(varint(8 * number + (has_length ? 2 : 0)), value));
   }
   return all;
 }

@@ -9,7 +9,9 @@ TOOL = Path(__file__).parents[2] / "tools" / "compare_schema.py"
 
 
 def compare(*arguments):
-    return subprocess.run([sys.executable, TOOL, *arguments], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, TOOL, *arguments], capture_output=True, text=True, check=False
+    )
 
 
 def test_lists_new_changed_and_missing_parts(tmp_path):
