@@ -3,7 +3,7 @@
 
 #include "cuda/fusion/translation.h"
 
-enum { REGISTER_LIMIT = 1 << 16, LOCAL_LIMIT = 1024, TABLE_LIMIT = 4096, ELEMENT_LIMIT = 1 << 20 };
+enum { REGISTER_LIMIT = 1 << 16, LOCAL_LIMIT = 512, TABLE_LIMIT = 4096, ELEMENT_LIMIT = 1 << 20 };
 
 typedef struct variable {
   xlagpu_span type, name;
@@ -77,6 +77,7 @@ void xlagpu_translation_write_name(xlagpu_translation *state, const xlagpu_symbo
   } else {
     static const char *const prefixes[] = {[XLAGPU_SYMBOL_LABEL] = "label",
                                            [XLAGPU_SYMBOL_VARIABLE] = "variable",
+                                           [XLAGPU_SYMBOL_DEPOT] = "depot",
                                            [XLAGPU_SYMBOL_ITEM] = "item"};
     fputs_unlocked(prefixes[symbol->kind], state->out);
   }
@@ -185,6 +186,14 @@ static bool add_shared(xlagpu_translation *state, const variable *declared, bool
          xlagpu_translation_add(state, symbol);
 }
 
+/* All steps use one depot, since the driver sets local memory aside for every thread that the GPU
+ * could hold. */
+static bool add_depot(xlagpu_translation *state, const variable *declared) {
+  return declared->count && declared->alignment <= XLAGPU_LOCAL_ALIGNMENT &&
+         xlagpu_translation_add(state,
+                                (xlagpu_symbol){XLAGPU_SYMBOL_DEPOT, .name = declared->name});
+}
+
 bool xlagpu_translate_declaration(xlagpu_translation *state) {
   bool is_external = xlagpu_tokens_accept(&state->tokens, ".extern");
   xlagpu_span space = xlagpu_tokens_next(&state->tokens);
@@ -193,14 +202,17 @@ bool xlagpu_translate_declaration(xlagpu_translation *state) {
   if (!take_variable(&state->tokens, &declared)) return false;
   if (XLAGPU_SPAN_IS(space, ".shared")) return add_shared(state, &declared, is_external);
   if (XLAGPU_SPAN_IS(space, ".local")) {
-    state->local_size += declared.count * declared.element_size;
+    if (state->code.local_size) return false;
+    state->code.local_size = declared.count * declared.element_size;
+    if (state->code.local_size > LOCAL_LIMIT) return false;
+    if (state->block) return add_depot(state, &declared);
   } else if (!XLAGPU_SPAN_IS(space, ".param")) {
     return false;
   }
   const xlagpu_symbol *symbol =
       xlagpu_translation_add(state, (xlagpu_symbol){XLAGPU_SYMBOL_VARIABLE, .name = declared.name});
   if (symbol) write_variable(state, space, &declared, symbol);
-  return symbol && declared.count && state->local_size <= LOCAL_LIMIT;
+  return symbol && declared.count;
 }
 
 bool xlagpu_translate_kernel_parameter(xlagpu_translation *state, uint32_t index) {

@@ -48,10 +48,7 @@ static spread result_spread(const analysis *state, const xlagpu_instruction *ins
   spread result = BY_BLOCK;
   for (uint32_t i = 0; i < instruction->source_count; i++) {
     bool is_index = !i && state->values[sources[0]] == AS_INDEX;
-    if (is_index && operation == XLAGPU_OP_MOVE && instruction->source_count == 1 &&
-        instruction->result_count == 1) {
-      return AS_INDEX;
-    }
+    if (is_index && operation == XLAGPU_OP_MOVE) return AS_INDEX;
     bool is_warp_number = is_index && instruction->has_constant && drops_lane(instruction);
     result = MAX(result, is_warp_number ? BY_WARP : spread_of(state, sources[i]));
   }

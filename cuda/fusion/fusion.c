@@ -12,8 +12,9 @@ enum {
   MODULE_INSTRUCTION_LIMIT = 32768,
   /* Code outside loops runs once a call, and must not use up the room that loops need. */
   STRAIGHT_INSTRUCTION_LIMIT = 8192,
+  USEFUL_ROOM = 512,
   TEMPORARY_SLOT_LIMIT = 32,
-  OLDEST_ARCHITECTURE = 70,
+
 };
 
 typedef struct fuser {
@@ -52,7 +53,7 @@ static size_t gather(fuser *state, xlagpu_part *parts, size_t count, place where
   bool is_loop = parts->step->kind == XLAGPU_THUNK_WHILE;
   /* Either way there is no need to read any PTX. */
   if (!parts->child_count && !has_company) return 0;
-  if (instruction_room(state, where, is_loop) < XLAGPU_KERNEL_INSTRUCTION_LIMIT / 16) return 0;
+  if (instruction_room(state, where, is_loop) < USEFUL_ROOM) return 0;
   size_t taken = 0;
   for (; taken < count && xlagpu_part_is_fusable(&state->sources, &parts[taken]); taken++) {
     xlagpu_part *part = &parts[taken];
@@ -167,7 +168,7 @@ static xlagpu_error *fuse_sequence(fuser *state, xlagpu_part *parts, place where
 /* PTX 8.4 is that of CUDA 12.4, the oldest driver that runs our graphs. So the module compiles even
  * where the driver is too old for XLA's own PTX, and on every later architecture. */
 static xlagpu_error *finish_module(fuser *state) {
-  static const int targets[] = {90, 89, 86, 80, 75, OLDEST_ARCHITECTURE};
+  static const int targets[] = {90, 89, 86, 80, 75, XLAGPU_OLDEST_ARCHITECTURE};
   const int *target = targets;
   while (*target > state->architecture) target++;
   char header[64];
@@ -187,7 +188,7 @@ static bool may_fuse(const xlagpu_program *program) {
     temporaries += program->slots[i].kind == XLAGPU_SLOT_TEMPORARY;
   }
   return temporaries <= TEMPORARY_SLOT_LIMIT &&
-         program->device->info.compute_capability >= OLDEST_ARCHITECTURE;
+         program->device->info.compute_capability >= XLAGPU_OLDEST_ARCHITECTURE;
 }
 
 xlagpu_error *xlagpu_fuse(xlagpu_program *program, xlagpu_sequence steps, uint32_t first_kernel,

@@ -79,6 +79,7 @@ static bool translate_name(xlagpu_translation *state, xlagpu_instruction *instru
     case XLAGPU_SYMBOL_STATIC_SHARED:
     case XLAGPU_SYMBOL_DYNAMIC_SHARED:
       return translate_shared(state, &symbol, opcode, is_in_address);
+    case XLAGPU_SYMBOL_DEPOT:
     case XLAGPU_SYMBOL_VARIABLE:
       xlagpu_translation_write_name(state, &symbol);
       return is_result || add_operand(state, instruction, XLAGPU_ANY_VALUE, false);
@@ -125,6 +126,9 @@ static bool translate_operands(xlagpu_translation *state, xlagpu_instruction *in
     if (!first) return false;
     if (strchr(",[]{}()+-|!0123456789", first)) {
       depth += (first == '{' || first == '(') - (first == '}' || first == ')');
+      if (first == '{' && instruction->opcode.operation == XLAGPU_OP_MOVE) {
+        instruction->opcode.operation = XLAGPU_OP_PURE; /* It packs or unpacks. */
+      }
       if (first == '[' || first == ']') is_in_address = first == '[';
       xlagpu_translation_write(state, xlagpu_tokens_next(tokens));
       if (first == ',' && !depth && ++position == 2) note_constant(*tokens, instruction);
@@ -180,9 +184,10 @@ static bool translate_parameter_load(xlagpu_translation *state, xlagpu_instructi
   return add_operand(state, instruction, result.value, true);
 }
 
-/* Only barrier 0 of the whole block is known. It becomes one for this block's threads alone. */
+/* Only barriers of the whole block are known. Its threads reach them all in one order, so they can
+ * share one number, which this block has to itself. */
 static bool translate_barrier(xlagpu_translation *state) {
-  if (!state->block || !xlagpu_tokens_accept(&state->tokens, "0")) return false;
+  if (!state->block || !xlagpu_tokens_accept_number(&state->tokens, &(uint32_t){0})) return false;
   if (state->threads <= XLAGPU_WARP) return fputs("bar.warp.sync %lanes", state->out) != EOF;
   fprintf(state->out, "barrier.sync %%barrier,%u", state->threads);
   return state->threads % XLAGPU_WARP == 0;

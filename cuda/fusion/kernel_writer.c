@@ -144,8 +144,13 @@ void xlagpu_write_kernel(xlagpu_writer *writer, const char *name, const xlagpu_s
     fprintf(out, "%s.param .u64 slot%u", i ? ", " : "", writer->slots[i]);
   }
   fprintf(out, ")\n.reqntid %u,1,1\n.minnctapersm 1\n{\n", writer->threads);
-  fprintf(out, ".shared .align %d .b8 pool[%u];\n", XLAGPU_SHARED_ALIGNMENT,
-          MAX(schedule->totals.shared_size, 1));
+  const xlagpu_totals *totals = &schedule->totals;
+  if (totals->shared_size) {
+    fprintf(out, ".shared .align %d .b8 pool[%u];\n", XLAGPU_SHARED_ALIGNMENT, totals->shared_size);
+  }
+  if (totals->local_size) {
+    fprintf(out, ".local .align %d .b8 depot0[%u];\n", XLAGPU_LOCAL_ALIGNMENT, totals->local_size);
+  }
   fputs(common_registers, out);
   for (uint32_t i = 0; i < writer->slot_count; i++) {
     fprintf(out, ".reg .b64 %%slot%1$u;\nld.param.u64 %%slot%1$u,[slot%1$u];\n", writer->slots[i]);

@@ -161,18 +161,21 @@ static bool has_arguments(const xlagpu_launch_thunk *launch, const xlagpu_code *
 
 static bool judge_launch(xlagpu_sources *sources, xlagpu_part *part) {
   const xlagpu_launch_thunk *launch = &part->step->launch;
-  const xlagpu_code *code = part->code = xlagpu_sources_code(sources, launch);
-  if (!code || !has_arguments(launch, code)) return false;
   uint32_t warps = howmany(part->block_threads, XLAGPU_WARP);
+  uint32_t most_instructions = XLAGPU_SPARE_WORK / MAX(warps * (part->block_count - 1), 1);
+  const xlagpu_code *code = part->code = xlagpu_sources_code(sources, launch, most_instructions);
+  if (!code || !has_arguments(launch, code)) return false;
   /* Warps take their turns in another order in another kernel. */
   if (code->uses & XLAGPU_USES_ORDERED_ATOMICS && warps * part->block_count > 1) return false;
   part->block_work = MIN((uint64_t)code->length * warps, UINT32_MAX);
   if (code->has_shared) {
     part->block_shared_size = roundup(code->static_shared_size, XLAGPU_SHARED_ALIGNMENT) +
                               roundup(launch->shared_bytes, XLAGPU_SHARED_ALIGNMENT);
+    if (!part->block_shared_size) return false;
   }
   part->totals.instructions = code->instruction_count + code->argument_count;
   part->totals.has_long_block = code->length > LONG_WARP || part->block_work > LONG_BLOCK;
+  part->totals.local_size = code->local_size;
   part->totals.architecture = code->architecture;
   part->totals.uses_floats = code->uses & XLAGPU_USES_FLOATS;
   return xlagpu_phase_has_room(&(xlagpu_phase){0}, part);

@@ -3,9 +3,7 @@
 #include <sys/param.h>
 
 enum {
-  /* A multiprocessor issues four instructions a cycle, so this much work takes about two
-   * microseconds: the price of a launch. A phase may hold that much beside its longest block. */
-  SPARE_WORK = 16384,
+
   PHASE_THREAD_LIMIT = 2048,
   BARRIER_LIMIT = 15,
   ADDRESS_LIMIT = 448, /* With the temporaries and the seed, that fits 4 KB of parameters. */
@@ -19,6 +17,7 @@ void xlagpu_totals_add(xlagpu_totals *totals, const xlagpu_totals *more) {
   totals->widest_block = MAX(totals->widest_block, more->widest_block);
   totals->widest_phase = MAX(totals->widest_phase, more->widest_phase);
   totals->shared_size = MAX(totals->shared_size, more->shared_size);
+  totals->local_size = MAX(totals->local_size, more->local_size);
   totals->architecture = MAX(totals->architecture, more->architecture);
   totals->has_loop |= more->has_loop;
   totals->has_open_loop |= more->has_open_loop;
@@ -38,7 +37,7 @@ static xlagpu_phase with_part(xlagpu_phase phase, const xlagpu_part *part) {
 bool xlagpu_phase_has_room(const xlagpu_phase *phase, const xlagpu_part *part) {
   xlagpu_phase full = with_part(*phase, part);
   return full.threads <= PHASE_THREAD_LIMIT && full.shared_size <= XLAGPU_STATIC_SHARED_LIMIT &&
-         full.barrier_count <= BARRIER_LIMIT && full.work - full.longest_block <= SPARE_WORK;
+         full.barrier_count <= BARRIER_LIMIT && full.work - full.longest_block <= XLAGPU_SPARE_WORK;
 }
 
 /* XLAGPU_NO_INDEX if out of memory. */

@@ -7,7 +7,12 @@
 #define XLAGPU_NO_TOTALS \
   { .outermost_counter = XLAGPU_NO_INDEX }
 
-enum { XLAGPU_KERNEL_INSTRUCTION_LIMIT = 8192 };
+enum {
+  XLAGPU_KERNEL_INSTRUCTION_LIMIT = 8192,
+  /* A multiprocessor issues four instructions a cycle, so this much work takes about two
+   * microseconds: the price of a launch. A phase may hold that much beside its longest block. */
+  XLAGPU_SPARE_WORK = 16384,
+};
 
 /* Zeroed but for `sources` and XLAGPU_NO_TOTALS to start. */
 typedef struct xlagpu_scheduler {

@@ -97,21 +97,19 @@ xlagpu_item *xlagpu_sources_find(const xlagpu_sources *sources, uint32_t module,
   return index == XLAGPU_ABSENT ? NULL : &sources->modules[module].items[index];
 }
 
-static const xlagpu_code *translate(xlagpu_sources *sources, const xlagpu_launch_thunk *launch) {
-  const xlagpu_kernel *kernel = &sources->program->executable->kernels[launch->kernel];
+static const xlagpu_item *find_kernel(xlagpu_sources *sources, const xlagpu_kernel *kernel) {
   int architecture = module_at(sources, kernel->module)->architecture;
-  /* Before sm_70, the lanes of a warp share one program counter. */
-  if (architecture < 70 || architecture > sources->program->device->info.compute_capability) {
+  if (architecture < XLAGPU_OLDEST_ARCHITECTURE ||
+      architecture > sources->program->device->info.compute_capability) {
     return NULL;
   }
   xlagpu_item *item = xlagpu_sources_find(sources, kernel->module, xlagpu_span_of(kernel->name));
-  if (!item || item->kind != XLAGPU_ITEM_KERNEL) return NULL;
-  xlagpu_code *code = xlagpu_translate_kernel(sources, kernel->module, item, launch->block);
-  if (code) code->architecture = architecture;
-  return code;
+  return item && item->kind == XLAGPU_ITEM_KERNEL ? item : NULL;
 }
 
-const xlagpu_code *xlagpu_sources_code(xlagpu_sources *sources, const xlagpu_launch_thunk *launch) {
+const xlagpu_code *xlagpu_sources_code(xlagpu_sources *sources, const xlagpu_launch_thunk *launch,
+                                       uint32_t most_instructions) {
+  enum { LONG_LINE = 64 };
   const xlagpu_executable *executable = sources->program->executable;
   if (!sources->modules) {
     sources->modules = XLAGPU_SOURCES_NEW(sources, source_module, executable->module_count);
@@ -122,11 +120,18 @@ const xlagpu_code *xlagpu_sources_code(xlagpu_sources *sources, const xlagpu_lau
   for (; known; known = known->next) {
     if (!memcmp(known->block, launch->block, sizeof known->block)) return known->code;
   }
-  if (!(known = XLAGPU_SOURCES_NEW(sources, source_kernel, 1))) return NULL;
+  const xlagpu_kernel *kernel = &executable->kernels[launch->kernel];
+  const xlagpu_item *item = find_kernel(sources, kernel);
+  if (!item || item->text.size / LONG_LINE > most_instructions ||
+      !(known = XLAGPU_SOURCES_NEW(sources, source_kernel, 1))) {
+    return NULL;
+  }
+  xlagpu_code *code = xlagpu_translate_kernel(sources, kernel->module, item, launch->block);
+  if (code) code->architecture = sources->modules[kernel->module].architecture;
+  *known = (source_kernel){sources->kernels[launch->kernel], .code = code};
   memcpy(known->block, launch->block, sizeof known->block);
-  known->next = sources->kernels[launch->kernel];
   sources->kernels[launch->kernel] = known;
-  return known->code = translate(sources, launch);
+  return code;
 }
 
 void xlagpu_sources_release(xlagpu_sources *sources) {

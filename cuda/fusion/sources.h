@@ -8,7 +8,13 @@
 #include "loader/table.h"
 #include "runtime/program.h"
 
-enum { XLAGPU_WARP = 32, XLAGPU_SHARED_ALIGNMENT = 1024, XLAGPU_STATIC_SHARED_LIMIT = 48 * 1024 };
+enum {
+  XLAGPU_OLDEST_ARCHITECTURE = 70, /* Before it, the lanes of a warp share a program counter. */
+  XLAGPU_WARP = 32,
+  XLAGPU_LOCAL_ALIGNMENT = 16,
+  XLAGPU_SHARED_ALIGNMENT = 1024,
+  XLAGPU_STATIC_SHARED_LIMIT = 48 * 1024
+};
 
 /* What a kernel loads from its parameters. */
 typedef struct xlagpu_argument {
@@ -21,7 +27,8 @@ typedef struct xlagpu_argument {
  *   %argumentN                          its arguments, in 64 bits, or 32 as %narrowN
  *   %thread_x, %block_x, %grid_x ...    in place of the special registers
  *   %shared, %dynamic_shared, %barrier  what this block has to itself
- *   %lanes                              the lanes of this warp that are in the block */
+ *   %lanes                              the lanes of this warp that are in the block
+ * Its local memory is the variable `depot0`. */
 typedef struct xlagpu_code {
   const char *text;
   size_t text_size;
@@ -31,7 +38,7 @@ typedef struct xlagpu_code {
   unsigned axes;   /* Bit 0 to 2: it reads %thread_x to z. 3 to 5: %block. 6 to 8: %grid. */
   int architecture;
   bool has_shared;
-  uint32_t static_shared_size;
+  uint32_t static_shared_size, local_size;
   uint32_t argument_count, need_count;
   xlagpu_argument *arguments;
   struct xlagpu_code **needs;
@@ -66,8 +73,10 @@ typedef struct xlagpu_sources {
   xlagpu_table opcodes;
 } xlagpu_sources;
 
-/* NULL if the launch's kernel has no PTX, or is not known to be safe in blocks of its shape. */
-const xlagpu_code *xlagpu_sources_code(xlagpu_sources *sources, const xlagpu_launch_thunk *launch);
+/* NULL if the launch's kernel has no PTX, is not known to be safe in blocks of its shape, or by the
+ * size of its text plainly has more than `most_instructions`. */
+const xlagpu_code *xlagpu_sources_code(xlagpu_sources *sources, const xlagpu_launch_thunk *launch,
+                                       uint32_t most_instructions);
 void xlagpu_sources_release(xlagpu_sources *sources);
 
 /* NULL if the module does not define it. */

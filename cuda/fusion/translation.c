@@ -14,20 +14,27 @@ static bool translate_label(xlagpu_translation *state) {
   return xlagpu_tokens_accept(&state->tokens, ":");
 }
 
+static bool translate_pragma(xlagpu_translation *state) {
+  xlagpu_span text = xlagpu_tokens_next(&state->tokens), mask = XLAGPU_SPAN("\"used_bytes_mask ");
+  fprintf(state->out, ".pragma %.*s", (int)text.size, text.data);
+  if (!xlagpu_span_starts_with(text, mask)) return XLAGPU_SPAN_IS(text, "\"nounroll\"");
+  const char *number = (const char *)text.data + mask.size;
+  return number[strspn(number, "0123456789abcdefx")] == '"';
+}
+
 static bool translate_directive(xlagpu_translation *state) {
   xlagpu_tokens *tokens = &state->tokens;
   if (XLAGPU_SPAN_IS(tokens->current, ".loc")) {
     xlagpu_tokens_skip_line(tokens);
     return true;
   }
-  bool is_shared = XLAGPU_SPAN_IS(tokens->current, ".shared");
+  bool is_moved_out = xlagpu_is_among(tokens->current, state->block ? ".shared .local" : "");
   if (xlagpu_tokens_accept(tokens, ".pragma")) {
-    if (!xlagpu_tokens_accept(tokens, "\"nounroll\"")) return false;
-    fputs(".pragma \"nounroll\"", state->out);
+    if (!translate_pragma(state)) return false;
   } else if (XLAGPU_SPAN_IS(tokens->current, ".extern") || !xlagpu_translate_declaration(state)) {
     return false;
   }
-  if (!is_shared) fputs(";\n", state->out);
+  if (!is_moved_out) fputs(";\n", state->out);
   return xlagpu_tokens_accept(tokens, ";");
 }
 
@@ -216,7 +223,7 @@ bool xlagpu_translation_import(xlagpu_translation *state, xlagpu_item *item) {
   if (!item->code || !XLAGPU_TRANSLATION_GROW(state, code->needs, code->need_count)) return false;
   code->needs[code->need_count++] = item->code;
   code->uses |= item->code->uses;
-  code->length += item->code->length;
+  code->length += item->code->instruction_count; /* XLA calls only on rare paths. */
   code->instruction_count += item->code->instruction_count;
   return xlagpu_translation_add(
       state, (xlagpu_symbol){XLAGPU_SYMBOL_ITEM, item->name, .value = item->number});

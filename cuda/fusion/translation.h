@@ -15,7 +15,8 @@ xlagpu_code *xlagpu_translate_kernel(xlagpu_sources *sources, uint32_t module,
 typedef enum xlagpu_symbol_kind {
   XLAGPU_SYMBOL_REGISTER,
   XLAGPU_SYMBOL_LABEL,
-  XLAGPU_SYMBOL_VARIABLE, /* Local, or a parameter of a function or a call. */
+  XLAGPU_SYMBOL_VARIABLE, /* A function's local memory, or a parameter of a function or a call. */
+  XLAGPU_SYMBOL_DEPOT,    /* A kernel's local memory. */
   XLAGPU_SYMBOL_KERNEL_PARAMETER,
   XLAGPU_SYMBOL_STATIC_SHARED,
   XLAGPU_SYMBOL_DYNAMIC_SHARED,
@@ -44,7 +45,7 @@ typedef struct xlagpu_translation {
   xlagpu_code code;
   xlagpu_arena scratch;
   xlagpu_table names;
-  uint32_t symbol_count, range_count, register_count, operand_count, flow_count, local_size;
+  uint32_t symbol_count, range_count, register_count, operand_count, flow_count;
   xlagpu_symbol *symbols, ranges[XLAGPU_RANGE_LIMIT];
   xlagpu_instruction *instructions; /* flow_count of them. */
   uint32_t *operands;
