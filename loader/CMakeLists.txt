@@ -1,5 +1,5 @@
 pkg_check_modules(LOADER REQUIRED IMPORTED_TARGET GLOBAL
-  jansson libbrotlidec libelf libprotobuf-c libzstd minizip snappy zlib)
+  jansson libbrotlidec libelf libprotobuf-c libzstd snappy zlib)
 find_library(HIGHWAYHASH highwayhash REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
@@ -21,7 +21,7 @@ add_library(xlagpu_loader OBJECT
   hlo.c hlo_text.c identify.c induction.c literal.c message.c modules.c names.c pickle.c
   ptx_arithmetic.c ptx_code.c ptx_constants.c ptx_folder.c ptx_interface.c ptx_origin.c
   ptx_pairing.c ptx_text.c riegeli.c shape.c signature.c slice.c span.c storage.c table.c thunk.c
-  thunk_control.c thunk_dynamic_slice.c thunk_kernel.c thunk_memory.c zip.c
+  thunk_control.c thunk_dynamic_slice.c thunk_kernel.c thunk_memory.c
   ${generated_sources} ${generated_headers})
 target_include_directories(xlagpu_loader SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(xlagpu_loader

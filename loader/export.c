@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "loader/zip.h"
+#include "base/zip.h"
 
 #define MANIFEST "manifest.json"
 
@@ -42,9 +42,6 @@ static xlagpu_error *read_fields(xlagpu_loader *loader, const json_t *manifest) 
 }
 
 static xlagpu_error *read_manifest(xlagpu_loader *loader, xlagpu_span text) {
-  if (text.size > (size_t)MANIFEST_MIB_LIMIT << 20) {
-    return XLAGPU_PAST_LIMIT(MANIFEST " is past the limit of %d MiB", MANIFEST_MIB_LIMIT);
-  }
   text = xlagpu_span_without_prefix(text, XLAGPU_BYTE_ORDER_MARK);
   /* The Python package's part may hold integers of any size, and any string. */
   size_t flags = JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
@@ -56,65 +53,120 @@ static xlagpu_error *read_manifest(xlagpu_loader *loader, xlagpu_span text) {
   return error;
 }
 
+static xlagpu_error *damaged(void) {
+  return XLAGPU_DAMAGED("the zip archive is cut short or damaged");
+}
+
+typedef struct member {
+  xlagpu_zip_entry entry;
+  char *name;
+} member;
+
+typedef struct listing {
+  member *members;
+  size_t count;
+} listing;
+
+static xlagpu_error *list_members(xlagpu_span archive, xlagpu_arena *arena, listing *out_list) {
+  xlagpu_zip_directory directory;
+  if (!xlagpu_zip_directory_open(&directory, archive.data, archive.size)) return damaged();
+  while (directory.next < directory.end) {
+    out_list->members =
+        xlagpu_arena_grow(arena, out_list->members, out_list->count, sizeof(member));
+    if (!out_list->members) return xlagpu_error_out_of_memory();
+    member *added = &out_list->members[out_list->count++];
+    if (!xlagpu_zip_directory_read(&directory, &added->entry)) return damaged();
+    added->name = xlagpu_arena_copy(arena, added->entry.name, added->entry.name_length);
+    if (!added->name) return xlagpu_error_out_of_memory();
+    /* Some Windows tools separate folders with backslashes. */
+    for (char *next = added->name; (next = strchr(next, '\\'));) *next = '/';
+  }
+  return NULL;
+}
+
+/* A stored member is not copied. */
+static xlagpu_error *read_member(xlagpu_storage *storage, const member *wanted,
+                                 xlagpu_span *out_contents) {
+  const xlagpu_zip_entry *entry = &wanted->entry;
+  if (entry->encrypted ||
+      (entry->method != XLAGPU_ZIP_STORED && entry->method != XLAGPU_ZIP_DEFLATED)) {
+    return xlagpu_error_create(XLAGPU_UNIMPLEMENTED,
+                               "%s is encrypted, or neither stored nor deflated", wanted->name);
+  }
+  *out_contents = (xlagpu_span){entry->data, entry->size};
+  if (entry->method == XLAGPU_ZIP_DEFLATED) {
+    uint8_t *bytes;
+    XLAGPU_RETURN_IF_ERROR(xlagpu_storage_add(storage, entry->size, &bytes));
+    if (!xlagpu_zip_inflate(entry, bytes, entry->size)) return damaged();
+    out_contents->data = bytes;
+  } else {
+    /* Members can overlap, so stored ones count against the allowance too. */
+    if (entry->size != entry->stored_size || entry->size > storage->allowance) return damaged();
+    storage->allowance -= entry->size;
+  }
+  if (xlagpu_zip_checksum_matches(entry, out_contents->data)) return NULL;
+  return XLAGPU_DAMAGED("the export is damaged: the checksum of %s does not match", wanted->name);
+}
+
 /* Zipping an unpacked export again often puts it in a folder. */
-static size_t find_manifests(const xlagpu_zip *zip, const xlagpu_zip_member **out_member) {
+static size_t find_manifests(const listing *list, const member **out_manifest) {
   size_t count = 0;
-  for (size_t i = 0; i < zip->member_count; i++) {
-    if (strcmp(basename(zip->members[i].name), MANIFEST) != 0) continue;
-    *out_member = &zip->members[i];
+  for (size_t i = 0; i < list->count; i++) {
+    if (strcmp(basename(list->members[i].name), MANIFEST) != 0) continue;
+    *out_manifest = &list->members[i];
     count++;
   }
   return count;
 }
 
-static xlagpu_error *add_ptx(xlagpu_loader *loader, xlagpu_zip *zip,
-                             const xlagpu_zip_member *member) {
+static xlagpu_error *add_ptx(xlagpu_loader *loader, const member *wanted) {
   xlagpu_export *export = &loader->export;
   export->ptx =
       xlagpu_arena_grow(&loader->scratch, export->ptx, export->ptx_count, sizeof *export->ptx);
   if (!export->ptx) return xlagpu_error_out_of_memory();
   xlagpu_named_text *file = &export->ptx[export->ptx_count++];
-  file->name = member->name;
-  return xlagpu_zip_read(zip, member, loader->storage, &file->text);
+  file->name = wanted->name;
+  return read_member(loader->storage, wanted, &file->text);
 }
 
-static xlagpu_error *read_members(xlagpu_loader *loader, xlagpu_zip *zip,
-                                  xlagpu_span *out_executable) {
-  const xlagpu_zip_member *manifest = NULL, *executable = NULL;
-  size_t count = find_manifests(zip, &manifest);
-  if (count > 1) return XLAGPU_INVALID("this zip archive holds %zu exports; unpack it", count);
-  if (!manifest) {
-    return XLAGPU_INVALID(
-        "this zip archive (an .npz?) is not an xlagpu export: it has no " MANIFEST);
-  }
-  xlagpu_span text, folder = xlagpu_span_of(manifest->name);
-  folder.size -= strlen(MANIFEST);
-  XLAGPU_RETURN_IF_ERROR(xlagpu_zip_read(zip, manifest, loader->storage, &text));
-  XLAGPU_RETURN_IF_ERROR(read_manifest(loader, text));
-  for (const xlagpu_zip_member *member = zip->members; member < zip->members + zip->member_count;
-       member++) {
-    xlagpu_span name = xlagpu_span_of(member->name);
+static xlagpu_error *read_code(xlagpu_loader *loader, const listing *list, xlagpu_span folder,
+                               xlagpu_span *out_executable) {
+  const member *executable = NULL;
+  for (size_t i = 0; i < list->count; i++) {
+    xlagpu_span name = xlagpu_span_of(list->members[i].name);
     if (!xlagpu_span_starts_with(name, folder)) continue;
     name = xlagpu_span_after(name, folder.size);
-    if (xlagpu_span_equals(name, XLAGPU_SPAN("exec.pb"))) {
+    if (XLAGPU_SPAN_IS(name, "exec.pb")) {
       if (executable) return XLAGPU_INVALID("the export holds more than one exec.pb");
-      executable = member;
+      executable = &list->members[i];
     } else if (xlagpu_span_starts_with(name, XLAGPU_SPAN("exec.ptx/")) &&
                xlagpu_span_ends_with(name, XLAGPU_SPAN(".ptx"))) {
-      XLAGPU_RETURN_IF_ERROR(add_ptx(loader, zip, member));
+      XLAGPU_RETURN_IF_ERROR(add_ptx(loader, &list->members[i]));
     }
   }
   if (!executable) return XLAGPU_INVALID("the export has no exec.pb");
-  return xlagpu_zip_read(zip, executable, loader->storage, out_executable);
+  return read_member(loader->storage, executable, out_executable);
 }
 
 xlagpu_error *xlagpu_export_open(xlagpu_loader *loader, xlagpu_span archive,
                                  xlagpu_span *out_executable) {
   if (loader->export.present) return XLAGPU_INVALID("the export holds another export");
   loader->export.present = true;
-  xlagpu_zip zip;
-  xlagpu_error *error = xlagpu_zip_open(&zip, archive, &loader->scratch);
-  if (!error) error = read_members(loader, &zip, out_executable);
-  xlagpu_zip_close(&zip);
-  return error;
+  listing list = {0};
+  XLAGPU_RETURN_IF_ERROR(list_members(archive, &loader->scratch, &list));
+  const member *manifest = NULL;
+  size_t count = find_manifests(&list, &manifest);
+  if (count > 1) return XLAGPU_INVALID("this zip archive holds %zu exports; unpack it", count);
+  if (!manifest) {
+    return XLAGPU_INVALID(
+        "this zip archive (an .npz?) is not an xlagpu export: it has no " MANIFEST);
+  }
+  if (manifest->entry.size > (size_t)MANIFEST_MIB_LIMIT << 20) {
+    return XLAGPU_PAST_LIMIT(MANIFEST " is past the limit of %d MiB", MANIFEST_MIB_LIMIT);
+  }
+  xlagpu_span text = {0}, folder = xlagpu_span_of(manifest->name);
+  folder.size -= strlen(MANIFEST);
+  XLAGPU_RETURN_IF_ERROR(read_member(loader->storage, manifest, &text));
+  XLAGPU_RETURN_IF_ERROR(read_manifest(loader, text));
+  return read_code(loader, &list, folder, out_executable);
 }

@@ -33,9 +33,7 @@ static inline bool xlagpu_span_ends_with(xlagpu_span span, xlagpu_span suffix) {
 }
 
 /* Where `part` first occurs, or NULL. */
-static inline const uint8_t *xlagpu_span_find(xlagpu_span span, xlagpu_span part) {
-  return span.size ? memmem(span.data, span.size, part.data, part.size) : NULL;
-}
+const uint8_t *xlagpu_span_find(xlagpu_span span, xlagpu_span part);
 
 /* There must be `count` bytes to leave out. */
 static inline xlagpu_span xlagpu_span_after(xlagpu_span span, size_t count) {
