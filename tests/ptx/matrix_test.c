@@ -144,6 +144,29 @@ Test(matrix, products) {
   unload(module, &device);
 }
 
+/* A and B are all ones. Lane l offers the scale 2^(l % 4 + byte) in each byte, doubled for g = 7.
+ */
+Test(matrix, block_scaling) {
+  source text;
+  source_open(&text, "sm_120a");
+  source_add_kernel(&text, 0);
+  fputs(
+      "mov.b32 r0, 0x22222222; mov.b32 r1, 0; and.b32 r2, thread, 3; div.u32 r3, thread, 28;\n"
+      "add.u32 r2, r2, r3; mad.lo.u32 r2, r2, 0x01010101, 0x8281807F;\n"
+      "mma.sync.aligned.m16n8k64.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0\n"
+      "  {r4, r5, r6, r7}, {r0, r0, r0, r0}, {r0, r0}, {r1, r1, r1, r1}, r2, {2, 1}, r2, {0, 1};\n"
+      "mad.wide.u32 own, thread, 16, base; st.v4.b32 [own], {r4, r5, r6, r7}; }\n",
+      text.file);
+  ptx_module *module = source_load(&text, 120, &device);
+  cr_assert_eq(run(module, 0, 1, 32, &device), PTX_OK, "%s", device.report.text);
+  for (unsigned lane = 0; lane < 32; lane++) {
+    float sum = 32 * (16 * 2 + 32 * 4) * (lane >= 28 ? 2 : 1), odd = lane % 4 == 3 ? 2 * sum : sum;
+    const float expected[] = {sum, odd, 2 * sum, 2 * odd};
+    cr_expect_arr_eq(&device.words[4 * lane], expected, sizeof expected, "lane %u", lane);
+  }
+  unload(module, &device);
+}
+
 Test(matrix, products_of_quads) {
   source text;
   source_open(&text, "sm_75");

@@ -61,6 +61,10 @@ Test(threads, results) {
       {"ld.const.u32 r1, [table + 8]; ld.global.u64 w0, [pointer]; ld.u32 r0, [w0];"
        "add.u32 r0, r0, r1;",
        {5, 5, 5, 5}},
+      {"add.u32 r1, thread, 1; mad.wide.u32 w0, r1, 32, base; st.v4.u32 [w0 + 512], {0, 0, thread, "
+       "0};"
+       "ld.v4.u32 {r1, r2, r0, r3}, [w0 + 512];",
+       {0, 1, 31, 69}},
       {"mov.u32 r0, %lanemask_lt;", {0, 1, 0x7FFFFFFF, 31}},
       {"mov.u32 r0, 0; mov.u32 r1, 0; again: add.u32 r0, r0, r1; add.u32 r1, r1, 1;"
        "setp.le.u32 p1, r1, thread; @p1 bra again;",
@@ -150,6 +154,9 @@ Test(threads, faults) {
       {"ld.param.u32 r0, [buffer + 8];", PTX_ILLEGAL_ADDRESS, "parameter"},
       {"ld.global.u32 r0, [own];", PTX_UNINITIALISED_READ, "thread (0,0,0)"},
       {"st.u32 [own + 256], 0; ld.u32 r0, [own + 260];", PTX_UNINITIALISED_READ, "thread (31,0,0)"},
+      {"mad.wide.u32 w0, thread, 32, base; st.u64 [w0], 0; st.u32 [w0 + 8], 0;"
+       "ld.v2.u64 {w1, w2}, [w0];",
+       PTX_UNINITIALISED_READ, "16 bytes"},
       {"st.u16 [own], 0; red.add.u32 [own], 1;", PTX_UNINITIALISED_READ, "4 bytes"},
       {"cp.async.ca.shared.global [r31], [own], 4;", PTX_UNINITIALISED_READ, "cp.async"},
       {"shr.u32 r1, thread, 5; bar.sync r1;", PTX_ILLEGAL_INSTRUCTION, "deadlock"},

@@ -130,6 +130,9 @@ static void decode_set(ptx_parser *parser, int variant) {
   ptx_type element = ptx_element(result);
   ptx_forbid(parser, (ptx_is_pair(type) || ptx_is_pair(result)) && result != type &&
                          !ptx_is_in(result, PTX_WORD_TYPES));
+  ptx_forbid(parser, ptx_is_in(type, PTX_HALF_TYPES)
+                         ? result == PTX_F32
+                         : ptx_is_in(result, PTX_SET(U16) | PTX_SET(S16)));
   uint32_t truth = element == PTX_F32    ? 0x3F800000
                    : element == PTX_F16  ? 0x3C00
                    : element == PTX_BF16 ? 0x3F80

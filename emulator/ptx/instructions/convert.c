@@ -71,6 +71,10 @@ static ptx_slot clamp_integer(ptx_parser *parser, ptx_slot value, ptx_type from,
 
 static ptx_slot integer_to_integer(ptx_parser *parser, const conversion *form, ptx_slot value) {
   ptx_forbid(parser, form->integer_rounding >= 0 || form->float_rounding >= 0);
+  bool always_fits = ptx_is_signed(form->to) == ptx_is_signed(form->from)
+                         ? ptx_bits(form->to) >= ptx_bits(form->from)
+                         : ptx_is_signed(form->to) && ptx_bits(form->to) > ptx_bits(form->from);
+  ptx_forbid(parser, form->saturates && always_fits);
   if (form->saturates) return clamp_integer(parser, value, form->from, form->to);
   if (ptx_bits(form->to) <= ptx_bits(form->from)) return value;
   return (ptx_is_wide(form->to) ? ptx_extend_wide : ptx_extend)(parser, value, form->from);
@@ -165,12 +169,12 @@ static void check_pair(ptx_parser *parser, const conversion *form) {
   if (ptx_is_in(to, SMALL_PAIRS)) {
     is_legal = ptx_is_in(from, PTX_SET(F32) | HALF_PAIRS) && !rounding && form->stays_finite;
   } else if (to == PTX_UE8M0X2) {
-    is_legal = (from == PTX_F32 || from == PTX_BF16X2) &&
+    is_legal = (from == PTX_F32 || from == PTX_BF16X2) && !form->rectifies &&
                (rounding == PTX_TO_ZERO || rounding == PTX_UPWARD);
   } else if (from == PTX_F32) {
     is_legal = !rounding || rounding == PTX_TO_ZERO || rounding == PTX_STOCHASTIC;
   } else {
-    is_legal = !rounding && ptx_is_in(to, HALF_PAIRS) &&
+    is_legal = !rounding && !form->stays_finite && ptx_is_in(to, HALF_PAIRS) &&
                ptx_is_in(from, SMALL_PAIRS | (to == PTX_BF16X2 ? PTX_SET(UE8M0X2) : 0));
   }
   ptx_forbid(parser, !is_legal || form->integer_rounding >= 0 || form->flushes || form->saturates);
@@ -185,8 +189,9 @@ static void check_scalar(ptx_parser *parser, const conversion *form) {
   int rounding = form->float_rounding;
   bool is_nearest_or_zero = rounding == PTX_TO_NEAREST || rounding == PTX_TO_ZERO;
   ptx_forbid(parser, form->flushes && to != PTX_F32 && from != PTX_F32);
-  ptx_forbid(parser, form->saturates && (to == PTX_BF16 || to == PTX_TF32));
+  ptx_forbid(parser, form->saturates && (to == PTX_BF16 || from == PTX_BF16 || to == PTX_TF32));
   if (to == PTX_TF32) {
+    ptx_forbid(parser, form->flushes || (form->rectifies && !is_nearest_or_zero));
     ptx_forbid(parser, from != PTX_F32 || !(is_nearest_or_zero || rounding == PTX_TIES_AWAY));
     ptx_require(parser, true, !is_nearest_or_zero ? 80 : form->stays_finite ? 100 : 90);
     return;

@@ -210,7 +210,8 @@ static void decode_product(ptx_parser *parser, int flags) {
   if (flags & ADDS) flags |= take_sum_flags(parser);
   ptx_type type = ptx_expect_type(parser, flags & HAS_24_BITS ? PTX_WORD_TYPES : PTX_INTEGER_TYPES);
   ptx_forbid(parser, part == WIDE && (ptx_is_wide(type) || flags & ~ADDS));
-  ptx_forbid(parser, flags & SATURATES && part != HIGH);
+  ptx_forbid(parser,
+             (flags & SATURATES && part != HIGH) || (flags & HAS_24_BITS && flags & WRITES_CARRY));
   ptx_expect_operands(parser, flags & ADDS ? 4 : 3);
   ptx_type result = part != WIDE ? type : ptx_bits(type) == 16 ? PTX_B32 : PTX_B64;
   ptx_slot a = ptx_source(parser, 1, type), b = ptx_source(parser, 2, type), value;

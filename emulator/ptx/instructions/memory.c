@@ -1,6 +1,7 @@
 /* Loads, stores and the conversion of addresses. */
 #include "emulator/ptx/instructions/decode.h"
 #include "emulator/ptx/machine/access.h"
+#include "emulator/ptx/shuffle.h"
 
 enum { LARGEST_ACCESS = 32, MOST_WORDS = LARGEST_ACCESS / 4 };
 #define WRITTEN_FLAGS 0x01010101u
@@ -32,10 +33,25 @@ PTX_INLINE void move_lane(uint32_t *const *rows, size_t lane, uint8_t *bytes, si
   }
 }
 
+/* Four words for each of 32 lanes, which is how matrix kernels move most of their data. */
+PTX_INLINE void move_quartets(uint32_t *const *rows, const ptx_access *access, bool is_store) {
+  uint8_t *bytes = access->bytes;
+  for (int lane = 0; lane < PTX_LANES; lane += 4) {
+    ptx_quartet *in_rows[4], *in_memory[4];
+    for (int i = 0; i < 4; i++) {
+      in_rows[i] = (ptx_quartet *)&rows[i][lane];
+      in_memory[i] = (ptx_quartet *)(bytes + access->offsets[lane + i]);
+    }
+    ptx_transpose_quartets(is_store ? in_memory : in_rows, is_store ? in_rows : in_memory);
+  }
+}
+
 PTX_INLINE void move_lanes(uint32_t *const *rows, const ptx_access *access, size_t size,
                            bool is_store) {
   uint8_t *bytes = access->bytes;
-  if (access->is_contiguous) {
+  if (size == sizeof(ptx_quartet) && access->lanes == PTX_ALL_LANES) {
+    move_quartets(rows, access, is_store);
+  } else if (access->is_contiguous) {
     bytes += access->offsets[0];
     PTX_EACH_LANE(lane) move_lane(rows, lane, bytes + lane * size, size, is_store);
   } else if (access->lanes == PTX_ALL_LANES) {
@@ -55,11 +71,16 @@ PTX_INLINE bool is_plainly_written(const ptx_access *access, size_t size) {
     for (size_t i = 0; i < size * PTX_LANES; i += 4) flags &= get_part(written + i, 4);
     return flags == WRITTEN_FLAGS;
   }
+  uint64_t long_flags = UINT64_MAX;
   PTX_EACH_LANE_IN(lane, access->lanes) {
-    for (size_t i = 0; i < size; i += 4)
-      flags &= get_part(access->written + access->offsets[lane] + i, size);
+    const uint8_t *written = access->written + access->offsets[lane];
+    if (size < sizeof long_flags) flags &= get_part(written, size);
+    for (uint64_t i = 0, part; i + sizeof part <= size; i += sizeof part) {
+      memcpy(&part, written + i, sizeof part);
+      long_flags &= part;
+    }
   }
-  return flags == WRITTEN_FLAGS >> (32 - 8 * part_size(size));
+  return (flags & long_flags & long_flags >> 32) == WRITTEN_FLAGS >> (32 - 8 * part_size(size));
 }
 
 PTX_INLINE void mark_written(const ptx_access *access, size_t size) {
@@ -167,10 +188,12 @@ static transfer_form take_transfer(ptx_parser *parser, int variant) {
   bool is_shared = take_ordering(parser, is_store);
   if (!is_store && !is_shared && space == PTX_GLOBAL) ptx_take(parser, "nc");
   if (!is_shared) ptx_take(parser, is_store ? "wb cg cs wt" : "ca cg cs lu cv");
-  ptx_take(parser,
-           "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
-  ptx_take_since(parser, "L2::evict_normal L2::evict_first L2::evict_last", 100);
-  if (!is_store) ptx_take(parser, "L2::64B L2::128B L2::256B");
+  if (space <= PTX_GLOBAL) {
+    ptx_take(parser,
+             "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
+    ptx_take_since(parser, "L2::evict_normal L2::evict_first L2::evict_last", 100);
+    if (!is_store) ptx_take(parser, "L2::64B L2::128B L2::256B");
+  }
   ptx_expect_operands(parser, 2 + ptx_take_cache_hint(parser));
   form.items = ptx_items(parser, ptx_operand_at(parser, is_store), form.count);
   form.access = ptx_access_at(parser, ptx_operand_at(parser, !is_store), space);

@@ -24,6 +24,7 @@ typedef struct product {
   ptx_mma_form form;
   ptx_type d_type, c_type;
   bool is_quads;
+  int32_t scaling;
 } product;
 
 static const struct family *take_types(ptx_parser *parser, product *taken) {
@@ -39,6 +40,22 @@ static const struct family *take_types(ptx_parser *parser, product *taken) {
   return family;
 }
 
+static void take_scaling(ptx_parser *parser, product *taken) {
+  enum { MXF8F6F4, MXF4, MXF4NVF4 };
+  int kind = ptx_expect_choice(parser, "kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4");
+  int size = ptx_take_choice(parser, "scale_vec::1X scale_vec::2X scale_vec::4X");
+  int count = 1 << (size < 0 ? kind == MXF4 : size);
+  bool is_fine =
+      ptx_expect_type(parser, PTX_SET(UE8M0) | (count == 4 ? PTX_SET(UE4M3) : 0)) == PTX_UE4M3;
+  ptx_require_specific(parser, true, 120);
+  ptx_forbid(parser, kind == MXF4NVF4 ? count == 1 : count != 1 << kind);
+  ptx_forbid(parser, kind != MXF8F6F4 &&
+                         (taken->form.a_type != PTX_E2M1 || taken->form.b_type != PTX_E2M1));
+  ptx_forbid(parser, taken->c_type != PTX_F32 || taken->d_type != PTX_F32);
+  taken->form.flags |= (kind == MXF8F6F4) * PTX_MMA_PADDED;
+  taken->scaling = count | is_fine * PTX_MMA_FINE_SCALES;
+}
+
 static void take_options(ptx_parser *parser, product *taken) {
   ptx_mma_form *form = &taken->form;
   if (form->a_type == PTX_B1) {
@@ -48,6 +65,8 @@ static void take_options(ptx_parser *parser, product *taken) {
     form->flags |= ptx_take(parser, "satfinite") * PTX_MMA_SATURATES;
   } else if (taken->d_type == PTX_F64) {
     ptx_take(parser, "rn");
+  } else if (ptx_is_in(form->a_type, SMALL_FLOATS) && ptx_take(parser, "block_scale")) {
+    take_scaling(parser, taken);
   } else if (ptx_is_in(form->a_type, SMALL_FLOATS)) {
     bool is_padded = ptx_take(parser, "kind::f8f6f4");
     ptx_require_specific(parser, is_padded, 120);
@@ -77,6 +96,7 @@ static void take_shape(ptx_parser *parser, const struct family *family, product 
                                   : is_double ? 4
                                               : 2) ||
                          (!is_tall && form->a_type == PTX_F16));
+  ptx_forbid(parser, taken->scaling && steps != 2);
   ptx_require(parser, true, target);
   form->steps = steps;
   form->flags |= is_tall * PTX_MMA_TALL;
@@ -113,7 +133,7 @@ static void decode_mma(ptx_parser *parser, int variant) {
   (void)variant;
   product taken = take_product(parser);
   ptx_mma_form form = taken.form;
-  ptx_expect_operands(parser, 4);
+  ptx_expect_operands(parser, taken.scaling ? 8 : 4);
   size_t halves = form.flags & PTX_MMA_TALL ? 2 : 1;
   size_t count = taken.is_quads ? MOST_ACCUMULATORS : 2 * halves;
   bool is_half = taken.d_type == PTX_F16, is_double = taken.d_type == PTX_F64;
@@ -126,8 +146,12 @@ static void decode_mma(ptx_parser *parser, int variant) {
   ptx_slot *end = read_fragment(parser, 3, count, taken.c_type, list + count);
   end = read_fragment(parser, 1, halves * form.steps, word, end);
   end = read_fragment(parser, 2, form.steps, word, end);
+  for (size_t i = 4; i < parser->statement.operand_count; i += 2) {
+    end = read_fragment(parser, i, 1, PTX_B32, end);
+    end = read_fragment(parser, i + 1, 2, PTX_U16, end);
+  }
 
-  ptx_instruction instruction = {.kind = PTX_ALIGNED_EFFECT};
+  ptx_instruction instruction = {.kind = PTX_ALIGNED_EFFECT, .offset = taken.scaling};
   instruction.effect = taken.is_quads ? ptx_multiply_quads
                        : is_double    ? ptx_multiply_doubles
                                       : ptx_multiply_fragments[parser->host_version];

@@ -23,6 +23,10 @@ enum {
   PTX_MMA_HALF_D = 128,
 };
 
+/* With block scaling the list ends with three operands each for the scales of A and of B, and the
+ * instruction's `offset` is the number of scales along K, plus this for ue4m3 in place of ue8m0. */
+enum { PTX_MMA_FINE_SCALES = 8 };
+
 /* The general case, for each version of the host. */
 extern ptx_effect *const ptx_multiply_fragments[2];
 ptx_effect ptx_multiply_doubles;

@@ -7,9 +7,10 @@
 
 #include "emulator/ptx/instructions/mma.h"
 #include "emulator/ptx/machine/machine.h"
+#include "emulator/ptx/shuffle.h"
 #include "emulator/ptx/types.h"
 
-enum { GROUPS = 8, GROUP_SIZE = 4 };
+enum { GROUPS = 8, GROUP_SIZE = 4, MOST_ELEMENTS = 64 };
 
 /* One row of the product: its even columns, then its odd ones. */
 typedef float columns __attribute__((vector_size(GROUPS * sizeof(float))));
@@ -45,12 +46,70 @@ PTX_INLINE void widen_row(float *values, const uint32_t *row, ptx_type type, uns
   }
 }
 
-/* Adds the products of one element of each lane to eight rows. */
-PTX_INLINE void accumulate(columns *sums, const float *a, const float *b) {
-#define B_ROW(t) {b[t], b[8 + t], b[16 + t], b[24 + t], b[4 + t], b[12 + t], b[20 + t], b[28 + t]}
-  columns b0 = B_ROW(0), b1 = B_ROW(1), b2 = B_ROW(2), b3 = B_ROW(3);
-  for (int g = 0; g < GROUPS; g++, a += GROUP_SIZE)
-    sums[g] += (a[0] * b0 + a[1] * b1) + (a[2] * b2 + a[3] * b3);
+/* A fragment: for each element that a lane holds, the values of all lanes. */
+typedef union fragment {
+  float values[MOST_ELEMENTS][PTX_LANES];
+  columns rows[MOST_ELEMENTS][GROUP_SIZE]; /* Of B, whose lanes are reordered to t, then column. */
+} fragment;
+
+/* Multiplies one half of A's rows, or B's columns if `half` is -1, by the scales that `operands`
+ * select: the word of scales, its first byte, and the lane of each group that holds it. */
+static void apply_scales(const ptx_warp *warp, const ptx_instruction *instruction,
+                         const ptx_slot *operands, size_t count, int half, fragment *scaled) {
+  unsigned scale_count = instruction->offset & ~PTX_MMA_FINE_SCALES;
+  for (unsigned lane = 0; lane < PTX_LANES; lane++) {
+    unsigned g = lane / GROUP_SIZE, t = lane % GROUP_SIZE;
+    unsigned first_byte = ptx_row(warp, operands[1])[lane],
+             chosen = ptx_row(warp, operands[2])[lane];
+    unsigned holder = (half < 0 ? chosen : 2 * chosen + half) % GROUP_SIZE;
+    uint32_t scales = ptx_row(warp, operands[0])[g * GROUP_SIZE + holder];
+    for (size_t i = 0; i < count; i++) {
+      unsigned quarter = (i >= count / 2) * 2 + t / 2;
+      uint32_t code = scales >> 8 * ((first_byte + quarter * scale_count / 4) % 4);
+      scaled->values[i][half < 0 ? t * GROUPS + g % 2 * GROUP_SIZE + g / 2 : lane] *= ptx_float(
+          instruction->offset & PTX_MMA_FINE_SCALES ? ptx_widen(ptx_formats[PTX_E4M3], code & 0x7F)
+                                                    : ptx_widen_scale(code));
+    }
+  }
+}
+
+/* Eight rows of the product, as two rows of lanes: the even columns and the odd ones. */
+PTX_INLINE void multiply_rows(const fragment *a, const fragment *b, size_t count,
+                              float products[2][PTX_LANES]) {
+  columns s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0}, s4 = {0}, s5 = {0}, s6 = {0}, s7 = {0};
+  for (size_t i = 0; i < count; i++) {
+    for (int t = 0; t < GROUP_SIZE; t++) {
+      const float *factors = &a->values[i][t];
+      columns row = b->rows[i][t];
+      s0 += factors[0] * row, s1 += factors[4] * row, s2 += factors[8] * row;
+      s3 += factors[12] * row, s4 += factors[16] * row, s5 += factors[20] * row;
+      s6 += factors[24] * row, s7 += factors[28] * row;
+    }
+  }
+  const ptx_octet sums[] = {(ptx_octet)s0, (ptx_octet)s1, (ptx_octet)s2, (ptx_octet)s3,
+                            (ptx_octet)s4, (ptx_octet)s5, (ptx_octet)s6, (ptx_octet)s7};
+  for (int g = 0; g < GROUPS; g += 2) {
+    *(ptx_octet *)&products[0][g * GROUP_SIZE] =
+        PTX_SHUFFLE(sums[g], sums[g + 1], 0, 1, 2, 3, 8, 9, 10, 11);
+    *(ptx_octet *)&products[1][g * GROUP_SIZE] =
+        PTX_SHUFFLE(sums[g], sums[g + 1], 4, 5, 6, 7, 12, 13, 14, 15);
+  }
+}
+
+/* Returns the number of elements. Step s is in registers[s * stride]. */
+PTX_INLINE size_t widen_fragment(const ptx_warp *warp, const ptx_slot *registers, size_t stride,
+                                 ptx_mma_form form, bool is_b, fragment *widened) {
+  ptx_type type = is_b ? form.b_type : form.a_type;
+  unsigned bits = form.flags & PTX_MMA_PADDED ? 8 : ptx_bits(type);
+  size_t count = 0;
+  for (size_t step = 0; step < form.steps; step++) {
+    _Alignas(32) uint32_t reordered[PTX_LANES];
+    const uint32_t *row = ptx_row(warp, registers[step * stride]);
+    if (is_b) ptx_transpose_halves((ptx_octet *)reordered, (const ptx_octet *)row);
+    for (unsigned position = 0; position < 32; position += bits)
+      widen_row(widened->values[count++], is_b ? reordered : row, type, position, form.flags);
+  }
+  return count;
 }
 
 PTX_INLINE uint32_t add_integer(float sum, uint32_t c, ptx_mma_form form) {
@@ -66,35 +125,28 @@ PTX_INLINE void multiply_fragments(ptx_warp *warp, const ptx_instruction *instru
   size_t halves = form.flags & PTX_MMA_TALL ? 2 : 1;
   const ptx_slot *d = instruction->list, *c = d + 2 * halves, *a = c + 2 * halves;
   const ptx_slot *b = a + halves * form.steps;
-  unsigned bits = form.flags & PTX_MMA_PADDED ? 8 : ptx_bits(form.a_type);
+  const ptx_slot *scales = b + form.steps;
 
-  columns sums[2][GROUPS];
-  for (int g = 0; g < GROUPS; g++) sums[0][g] = sums[1][g] = (columns){0};
-  for (size_t step = 0; step < form.steps; step++) {
-    for (unsigned position = 0; position < 32; position += bits) {
-      _Alignas(32) float a_values[PTX_LANES], b_values[PTX_LANES];
-      widen_row(b_values, ptx_row(warp, b[step]), form.b_type, position, form.flags);
-      for (size_t half = 0; half < halves; half++) {
-        widen_row(a_values, ptx_row(warp, a[step * halves + half]), form.a_type, position,
-                  form.flags);
-        accumulate(sums[half], a_values, b_values);
-      }
-    }
+  fragment a_fragment, b_fragment;
+  _Alignas(32) float products[4][PTX_LANES];
+  size_t count = widen_fragment(warp, b, 1, form, true, &b_fragment);
+  if (instruction->offset) apply_scales(warp, instruction, scales + 3, count, -1, &b_fragment);
+  for (size_t half = 0; half < halves; half++) {
+    widen_fragment(warp, a + half, halves, form, false, &a_fragment);
+    if (instruction->offset) apply_scales(warp, instruction, scales, count, (int)half, &a_fragment);
+    multiply_rows(&a_fragment, &b_fragment, count, &products[2 * half]);
   }
 
   bool is_integer =
       ptx_is_in(form.a_type, PTX_BYTE_TYPES | PTX_SET(S4) | PTX_SET(U4) | PTX_SET(B1));
   _Alignas(32) uint32_t results[4][PTX_LANES]; /* D may share registers with C in any order. */
   for (size_t i = 0; i < 2 * halves; i++) {
-    _Alignas(32) float products[PTX_LANES];
-    for (int g = 0; g < GROUPS; g++)
-      memcpy(products + g * GROUP_SIZE, (float *)&sums[i / 2][g] + i % 2 * GROUP_SIZE,
-             GROUP_SIZE * sizeof(float));
     const uint32_t *addends = ptx_row(warp, c[i]);
     if (is_integer) {
-      PTX_EACH_LANE(lane) results[i][lane] = add_integer(products[lane], addends[lane], form);
+      PTX_EACH_LANE(lane) results[i][lane] = add_integer(products[i][lane], addends[lane], form);
     } else {
-      PTX_EACH_LANE(lane) ptx_put_f32(results[i], lane, products[lane] + ptx_float(addends[lane]));
+      PTX_EACH_LANE(lane)
+      ptx_put_f32(results[i], lane, products[i][lane] + ptx_float(addends[lane]));
     }
   }
   for (size_t i = 0; i < 2 * halves; i++) {
