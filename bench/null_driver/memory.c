@@ -12,7 +12,7 @@ enum { PAGE_SIZE = 4096, LARGE_PAGE_SIZE = 2 << 20, ALIGNMENT = 512, BOUNCE_SIZE
 
 /* Modules are not read, so a global is said to be as large as any can be. */
 #define GLOBAL_SIZE ((size_t)2 << 30)
-#define PINNED_RANGE_SIZE ((size_t)64 << 30)
+#define PINNED_RANGE_SIZE ((size_t)16 << 30)
 
 static char *pinned_range;
 static unsigned long loop_trips;

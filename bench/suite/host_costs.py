@@ -9,6 +9,8 @@ from suite.workload import Workload
 
 # A process of xlagpu's is over in milliseconds, so one interruption spoils it.
 _EXTRA_STARTS = 8
+# From this size on, XLA takes seconds to load a file, and noise matters less.
+_LARGE_FILE_BYTES = 2**20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,18 +35,21 @@ def measure(session: Session, workload: Workload) -> HostCosts:
     def xla(settings: measuring.Settings, *patterns: str) -> Run:
         return measuring.run_xla(session, Driver.NULL, settings, workload, patterns)
 
+    file_bytes = workload.executable.stat().st_size
+    is_large = file_bytes > _LARGE_FILE_BYTES
+    repeats = range(1 if is_large else session.repeats)
+    quick_repeats = range(session.repeats + (0 if is_large else _EXTRA_STARTS))
     ours, theirs, loop_graphs = [], [], []
     with on_one_core():
-        for _ in range(session.repeats):  # In turns, so that a busy spell falls on both.
+        for _ in repeats:  # In turns, so that a busy spell falls on both.
             ours.append(xlagpu(*PATTERNS))
             theirs.append(xla(measuring.NO_PREALLOCATION, *PATTERNS))
         if workload.has_loop:
             flags = measuring.LOOP_GRAPHS, measuring.UNROLLED_GRAPHS
             loop_graphs = [xla(each, "same").calls["same"].seconds for each in flags]
-    repeats, quick_repeats = range(session.repeats), range(session.repeats + _EXTRA_STARTS)
     description = workload.description()
     return HostCosts(
-        file_bytes=workload.executable.stat().st_size,
+        file_bytes=file_bytes,
         constant_bytes=description["constant_bytes"],
         arguments=len(description["inputs"]),
         xlagpu_start=best_of([xlagpu() for _ in quick_repeats]),

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import hashlib
+import inspect
 import os
 import shutil
 import sys
@@ -32,9 +33,18 @@ CORPUS_CASES: dict[str, int | None] = {
 _CORES_FOR_A_COMPILATION = 2
 
 
+def _source(program: Program) -> str:
+    """Leave out the other programs, so that a change to one does not compile all again."""
+    others = {each.build for each in programs.PROGRAMS.values()} - {program.build}
+    functions = inspect.getmembers(programs, inspect.isfunction)
+    return "".join(inspect.getsource(each) for _, each in functions if each not in others)
+
+
 def _compile(session: Session, program: Program, size: int, gpu_name: str) -> Workload:
-    recipe = repr((size, gpu_name, jax.__version__, session.plugin.parent.name))
-    key = hashlib.sha256(recipe.encode() + Path(programs.__file__).read_bytes()).hexdigest()[:12]
+    recipe = repr(
+        (size, gpu_name, jax.__version__, session.plugin.parent.name, program.updates_state)
+    )
+    key = hashlib.sha256((recipe + _source(program)).encode()).hexdigest()[:12]
     parent = session.cache / f"{program.name}-{size}-{'attached' if gpu_name else 'h100'}"
     workload = Workload(program.name, parent / key, size, program.trips, program.kind is Kind.LOOP)
     if workload.is_complete:

@@ -85,11 +85,20 @@ def many_arguments(count: int) -> Example:
     return (lambda *parts: jnp.stack(parts).max(0)), tuple(normal(count, 8))
 
 
-def large_constants(megabytes: int) -> Example:
-    generator = np.random.default_rng(0)
-    # Random bits, so that XLA's compression cannot shrink the file.
-    tables = [generator.integers(0, 2**32, (1000, 2000), np.uint32) for _ in range(megabytes // 8)]
+def look_up(tables: list[NDArray[Any]]) -> Example:
     return (lambda row: sum(jnp.asarray(table)[row] for table in tables)), (np.int32(7),)
+
+
+def float_constants(megabytes: int) -> Example:
+    """Random values, so that XLA's compression cannot shrink the file."""
+    generator = np.random.default_rng(0)
+    return look_up([generator.random((1000, 2000), np.float32) for _ in range(megabytes // 8)])
+
+
+def integer_constants(megabytes: int) -> Example:
+    """XLA stores these as varints, so they cannot be used where they lie."""
+    generator, count = np.random.default_rng(0), megabytes // 8
+    return look_up([generator.integers(0, 2**32, (1000, 2000), np.uint32) for _ in range(count)])
 
 
 def rk4(steps: int) -> Example:
@@ -181,6 +190,7 @@ PROGRAMS = {
         Program("scan_10m", Kind.LONG_LOOP, scan, 10_000_000, 200, shorter="scan"),
         Program("kernels_3000", Kind.HOST_STRESS, kernel_chain, 3000, 30),
         Program("arguments_1000", Kind.HOST_STRESS, many_arguments, 1000, 30),
-        Program("constants_1gb", Kind.HOST_STRESS, large_constants, 1000, 8),
+        Program("constants_1gb", Kind.HOST_STRESS, float_constants, 1000, 8),
+        Program("integers_200mb", Kind.HOST_STRESS, integer_constants, 200, 8),
     )
 }

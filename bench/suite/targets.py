@@ -14,7 +14,7 @@ PATTERN_TITLES = {
     "host_arrays": "host arrays",
 }
 _FEW_ARGUMENTS = 20
-_MANY_CONSTANTS = 10**9
+_MANY_CONSTANTS = 10**8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _host_targets(results: Results) -> Iterator[Target]:
         for name, each, peak in peaks
         if peak and each.constant_bytes >= _MANY_CONSTANTS
     }
-    yield Target("Peak host memory with 1 GB of constants", 1.3, " times the file", ratios)
+    yield Target("Peak host memory with large constants", 1.3, " times the file", ratios)
 
 
 def _gpu_targets(results: Results) -> Iterator[Target]:
