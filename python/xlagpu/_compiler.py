@@ -164,9 +164,11 @@ def _first_field(message: bytes) -> bytes:
 
 def _xla_options(target: Target | None, options: CompilerOptions) -> Any:
     flags: dict[str, Any] = {_WRITE_THUNKS: True} if jax.__version_info__ < (0, 10, 1) else {}
-    if target:  # With no GPU, XLA would warn of the first, and JAX 0.8 would fail at the second.
-        flags["xla_gpu_enable_cub_radix_sort"] = False
-        if jax.__version_info__ < (0, 9):
+    if target:
+        flags["xla_gpu_enable_cub_radix_sort"] = False  # It needs a GPU, and XLA would warn.
+        # Use JAX's ptxas: a newer CUDA toolkit on this machine would call for a newer driver.
+        flags["xla_gpu_libnvjitlink_mode"] = "LIB_NV_JIT_LINK_MODE_DISABLED"
+        if jax.__version_info__ < (0, 9):  # It would fail for want of autotuning results.
             flags["xla_gpu_autotune_level"] = 0
     flags.update(options)
     if jax.__version_info__ < (0, 9):  # It cannot serialize the thunks that this pass leads to.

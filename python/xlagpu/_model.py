@@ -1,5 +1,6 @@
 """Loading an executable and calling it."""
 
+import collections
 import functools
 import json
 import math
@@ -84,6 +85,11 @@ class Model:
         self._is_dynamic = any(info.dynamic_dimensions for info in arrays)
         slots = [Slot(device, executable, index, info) for index, info in enumerate(arrays)]
         self._input_slots, self._output_slots = slots[: len(self.inputs)], slots[len(self.inputs) :]
+        self._donations = [
+            (slot, slot.info.donated_input)
+            for slot in self._output_slots
+            if slot.info.donated_input is not None
+        ]
         self._create_call = functools.partial(
             _native.create_call,
             _native.create_program(device.handle, executable, graphs),
@@ -166,26 +172,25 @@ class Model:
             else:
                 value = inputs[index] = slot.upload(to_host_array(value, slot.info))
             addresses.append(value.memory()[0])
-        donors = [self._donor(slot, inputs, addresses) for slot in self._output_slots]
-        outputs = [
-            donor or slot.new_array()
-            for donor, slot in zip(donors, self._output_slots, strict=True)
-        ]
+        donors = self._find_donors(inputs, addresses) if self._donations else {}
+        outputs = [donors.get(slot) or slot.new_array() for slot in self._output_slots]
         _native.enqueue(call, addresses + [output.memory()[0] for output in outputs])
+        for slot, donor in donors.items():
+            outputs[slot.index - len(inputs)] = donor.donate_to(slot)
         if borrowed:  # Their owners may free or change them as soon as we return.
             _native.synchronize(self._device.handle)
-        return [
-            output.donate_to(slot) if donor else output
-            for output, donor, slot in zip(outputs, donors, self._output_slots, strict=True)
-        ]
+        return outputs
 
-    @staticmethod
-    def _donor(output: Slot, inputs: list[Any], addresses: list[int]) -> DeviceArray | None:
-        """Return the input that `output` takes over, if nothing else can see its memory."""
-        index = output.info.donated_input
-        if index is None or type(donor := inputs[index]) is not DeviceArray:
-            return None
-        return None if donor.is_shared or addresses.count(addresses[index]) > 1 else donor
+    def _find_donors(self, inputs: list[Any], addresses: list[int]) -> dict[Slot, DeviceArray]:
+        """Return the inputs that outputs take over: those whose memory nothing else can see."""
+        uses = collections.Counter(addresses)
+        return {
+            slot: donor
+            for slot, index in self._donations
+            if type(donor := inputs[index]) is DeviceArray
+            and not donor.is_shared
+            and uses[addresses[index]] == 1
+        }
 
 
 def _trim(output: Any) -> Any:

@@ -134,9 +134,12 @@ def _children_getter(tree: Tree, name: str) -> Callable[[Any], Sequence[Any]]:
         return [value[key] for key in keys]
 
     def from_attributes(value: Any) -> Sequence[Any]:
-        with contextlib.suppress(AttributeError):
-            return [getattr(value, key) for key in keys]
-        return from_sequence(value) if type(value) is tuple else from_mapping(value)
+        if type(value) is tuple:
+            return from_sequence(value)
+        if type(value) is not dict:
+            with contextlib.suppress(AttributeError):
+                return [getattr(value, key) for key in keys]
+        return from_mapping(value)
 
     return {"list": from_sequence, "tuple": from_sequence, "dict": from_mapping}.get(
         kind, from_attributes
