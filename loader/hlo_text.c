@@ -51,6 +51,11 @@ static bool is_same_scalar(xlagpu_span printed, xlagpu_type type, uint64_t bits,
     double value;
     uint64_t bits;
   } wide = {strtod_l(text, NULL, locale)};
+  /* Some versions print subnormal numbers as zero. */
+  bool is_subnormal = type == XLAGPU_F64   ? !(bits << 1 >> 53)
+                      : type == XLAGPU_F32 ? !(bits & 0x7f800000)
+                                           : type == XLAGPU_BF16 && !(bits & 0x7f80);
+  if (is_subnormal && !(wide.bits << 1)) return true;
   switch (type) {
     case XLAGPU_F32: return single.bits == bits;
     case XLAGPU_F64: return wide.bits == bits;

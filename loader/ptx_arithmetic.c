@@ -23,17 +23,19 @@ typedef enum operation {
   NONE = OPERATION_COUNT,
 } operation;
 
-/* A name for each, then any other HLO opcodes that are known to need it. */
+#define BY_REDUCER " reduce reduce-window scatter scan dot fusion"
+
+/* A name for each, then any other HLO opcodes that can bring it in. */
 static const char *const opcodes[OPERATION_COUNT] = {
-    [ADD] = "add",
+    [ADD] = "add" BY_REDUCER,
     [SUBTRACT] = "subtract",
-    [MULTIPLY] = "multiply",
+    [MULTIPLY] = "multiply" BY_REDUCER,
     [FUSED] = "multiply-add exponential log log-plus-one power sine cosine tan atan2 erf",
-    [ADD_64] = "add",
+    [ADD_64] = "add" BY_REDUCER,
     [SUBTRACT_64] = "subtract",
-    [MULTIPLY_64] = "multiply",
-    [MINIMUM] = "minimum",
-    [MAXIMUM] = "maximum",
+    [MULTIPLY_64] = "multiply" BY_REDUCER,
+    [MINIMUM] = "minimum clamp" BY_REDUCER,
+    [MAXIMUM] = "maximum clamp" BY_REDUCER,
     [FLOOR] = "floor",
     [CEILING] = "ceil",
     [EXPONENTIAL] = "exponential power",

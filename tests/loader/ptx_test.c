@@ -58,7 +58,7 @@ Test(ptx, edits_are_caught) {
       {"saxpy", "%r4, %r5;", "%r4, 0f40490FDB;", "has the constant 0f40490FDB"},
       {"constants", "0f3E800000", "0f3F000000", "lacks the value of constant"},
       {"constants", "0f3E800000", "0fBE800000", "lacks the value of constant"},
-      {"cond", "max.NaN", "min.NaN", "has the operation minimum"},
+      {"cond", "max.NaN", "min.NaN", "lacks the operation maximum"},
       {"jax-0.12.2", "constant(2)", "constant(3)", "HLO differs"},
       {"jax-0.12.2", "parameter(2)", "parameter(1)", "HLO differs"},
       {"jax-0.12.2", " maximum(", " minimum(", "HLO differs"},
