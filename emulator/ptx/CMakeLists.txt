@@ -26,6 +26,7 @@ add_library(xlagpu_ptx STATIC
   instructions/operands.c
   machine/access.c
   machine/launch.c
+  machine/team.c
   machine/warp.c
   parser/body.c
   parser/directives.c

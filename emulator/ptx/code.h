@@ -117,6 +117,7 @@ enum {
   PTX_ORDERS_BLOCKS = 4, /* Its results may depend on the order in which blocks run. */
   PTX_WAITS_FOR_GRIDS = 8,
   PTX_SETS_CONDITIONAL = 16,
+  PTX_MEETS_CLUSTER = 32,
 };
 
 /* What a kernel needs in order to run. Nothing recurses, so each .func has rows and local memory of

@@ -27,6 +27,7 @@ Test(parser, refuses_and_shows_the_line) {
       {"ld.v2.u32 {r0}, [own];", "vector of 2"},
       {"griddepcontrol.wait;", "sm_90"},
       {"bra nowhere;", "unknown label 'nowhere'"},
+      {"bra 12;", "expected a label"},
       {"here: here: ret;", "second definition of 'here'"},
       {"mov.u32 r0, 0x1G;", "bad number"},
   };

@@ -160,6 +160,9 @@ Test(threads, faults) {
       {"st.u16 [own], 0; red.add.u32 [own], 1;", PTX_UNINITIALISED_READ, "4 bytes"},
       {"cp.async.ca.shared.global [r31], [own], 4;", PTX_UNINITIALISED_READ, "cp.async"},
       {"shr.u32 r1, thread, 5; bar.sync r1;", PTX_ILLEGAL_INSTRUCTION, "deadlock"},
+      {"barrier.cluster.wait;", PTX_ILLEGAL_INSTRUCTION, "deadlock"},
+      {"barrier.cluster.arrive; barrier.cluster.arrive;", PTX_ILLEGAL_INSTRUCTION,
+       "second arrival"},
       {"bar.sync 1, 96;", PTX_ILLEGAL_INSTRUCTION, "deadlock"},
       {"@p0 bar.warp.sync -1; bar.sync 0;", PTX_ILLEGAL_INSTRUCTION, "deadlock"},
       {"@p0 movmatrix.sync.aligned.m8n8.trans.b16 r0, thread;", PTX_ILLEGAL_INSTRUCTION,
@@ -180,6 +183,28 @@ Test(threads, faults) {
     memset(device.written, 0, sizeof device.written);
     cr_expect_eq(run(module, i, 1, 64, &device), cases[i].status, "%s", cases[i].body);
     cr_expect_not_null(strstr(device.report.text, cases[i].message), "%s", device.report.text);
+  }
+  unload(module, &device);
+}
+
+/* Twice, each thread takes the word of its twin in the next block. The last block leaves early. */
+Test(threads, blocks_of_a_cluster_meet) {
+  source text;
+  open_module(&text);
+  add_kernel(
+      &text, 0,
+      "mov.u32 r1, %cluster_ctarank; setp.eq.u32 p1, r1, 3; @p1 exit;"
+      "add.u32 r2, r1, 1; rem.u32 r2, r2, 3; sub.u32 r2, r2, r1;"
+      "mad.wide.u32 own, block, 256, own; mad.wide.s32 w0, r2, 256, own; mov.u32 r0, block;"
+      "mov.u32 r3, 0; again: st.u32 [own], r0; barrier.cluster.arrive; barrier.cluster.wait;"
+      "ld.u32 r0, [w0]; barrier.cluster.arrive.aligned; bar.sync 0; barrier.cluster.wait.aligned;"
+      "add.u32 r3, r3, 1; setp.lt.u32 p1, r3, 2; @p1 bra again;");
+  ptx_module *module = source_load(&text, 90, &device);
+  ptx_launch launch = {{32, 1, 1}, {64, 1, 1}, {4, 1, 1}, 0, NULL};
+  cr_assert_eq(run_shaped(module, 0, launch, &device), PTX_OK, "%s", device.report.text);
+  for (uint32_t i = 0; i < 32 * 64; i++) {
+    uint32_t block = i / 64, rank = block % 4;
+    cr_assert_eq(device.words[i], rank == 3 ? 0 : block - rank + (rank + 2) % 3, "word %u", i);
   }
   unload(module, &device);
 }

@@ -52,6 +52,41 @@ static void just_meet(ptx_warp *warp, ptx_meeting *meeting) {
   (void)meeting;
 }
 
+static void wait_for_cluster(ptx_warp *warp, ptx_meeting *meeting) {
+  if (++warp->cluster_waits > warp->block->team->phase) warp->barrier = meeting->instruction;
+}
+
+void ptx_release_cluster(ptx_team *team) {
+  if (team->arrived_warps < team->live_warp_count) return;
+  team->arrived_warps = 0;
+  team->phase++;
+  for (uint32_t i = 0; i < team->block_count; i++) {
+    for (uint32_t j = 0; j < team->blocks[i].warp_count; j++) {
+      ptx_warp *warp = &team->blocks[i].warps[j];
+      if (warp->barrier && warp->barrier->collective == wait_for_cluster) warp->barrier = NULL;
+    }
+  }
+}
+
+static void arrive_in_cluster(ptx_warp *warp, ptx_meeting *meeting) {
+  if (warp->cluster_arrivals++ != warp->cluster_waits)
+    ptx_fault(warp, meeting->instruction, meeting->lanes, PTX_ILLEGAL_INSTRUCTION,
+              "a second arrival at the cluster barrier with no wait between");
+  warp->block->team->arrived_warps++;
+  ptx_release_cluster(warp->block->team);
+}
+
+static void decode_cluster_barrier(ptx_parser *parser) {
+  bool waits = ptx_expect_choice(parser, "arrive wait");
+  ptx_take(parser, waits ? "acquire" : "release relaxed");
+  ptx_take(parser, "aligned");
+  ptx_expect_operands(parser, 0);
+  ptx_emit_collective(parser,
+                      (ptx_instruction){.collective = waits ? wait_for_cluster : arrive_in_cluster},
+                      ptx_constant(parser, PTX_ALL_LANES));
+  parser->routine->function->traits |= PTX_MEETS_CLUSTER;
+}
+
 static void finish_reduction(ptx_parser *parser) {
   int operation = ptx_expect_choice(parser, "and or popc");
   ptx_type type = ptx_expect_type(parser, operation == POPC ? PTX_SET(U32) : PTX_SET(PRED));
@@ -71,7 +106,10 @@ static void decode_barrier(ptx_parser *parser, int variant) {
                         ptx_source(parser, 0, PTX_B32));
     return;
   }
-  if (ptx_take(parser, "cluster")) ptx_fail(parser, "unknown instruction 'barrier.cluster'");
+  if (variant == BARRIER && ptx_take_since(parser, "cluster", 90)) {
+    decode_cluster_barrier(parser);
+    return;
+  }
   ptx_take(parser, "cta");
   if (variant == BARRIER) ptx_take(parser, "aligned");
   int mode = ptx_expect_choice(parser, "sync arrive red");

@@ -8,7 +8,9 @@ static void decode_bra(ptx_parser *parser, int variant) {
   (void)variant;
   ptx_take(parser, "uni");
   ptx_expect_operands(parser, 1);
-  ptx_emit_branch_to_label(parser, ptx_operand_at(parser, 0)->token);
+  ptx_token label = ptx_operand_at(parser, 0)->token;
+  if (label.kind != PTX_TOKEN_NAME) ptx_fail_at(parser, "expected a label, not", label);
+  ptx_emit_branch_to_label(parser, label);
 }
 
 static void check_index(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes) {

@@ -1,4 +1,4 @@
-/* The state of a running block, as instructions see it. Each host thread has one. */
+/* The state of a running block, as instructions see it.  */
 #ifndef EMULATOR_PTX_MACHINE_MACHINE_H
 #define EMULATOR_PTX_MACHINE_MACHINE_H
 
@@ -40,6 +40,7 @@ struct ptx_warp {
   bool has_polled;
   const ptx_instruction *barrier; /* Where the whole warp waits, or NULL. */
   ptx_tally tally;                /* Of the last barrier that it waited at. */
+  uint32_t cluster_arrivals, cluster_waits;
   uint64_t clock;
 
   uint32_t thread_index[3][PTX_LANES];
@@ -54,6 +55,7 @@ typedef struct ptx_block {
   const ptx_device *device;
   const ptx_instruction *code;
   int host_version;
+  struct ptx_team *team;
   uint32_t index[3];
 
   ptx_warp *warps;
@@ -64,10 +66,21 @@ typedef struct ptx_block {
   ptx_region regions[PTX_REGION_CACHE_SIZE];
   unsigned oldest_region;
 
+} ptx_block;
+
+/* The blocks that one host thread runs together: a cluster, if the kernel has a cluster barrier, or
+ * else a single block. */
+typedef struct ptx_team {
+  ptx_block *blocks;
+  uint32_t block_count, live_warp_count;
+  uint64_t number;
+  uint32_t phase,
+      arrived_warps; /* How often the cluster barrier has completed, and arrivals since. */
+
   jmp_buf failure;
   ptx_status status;
   ptx_report report;
-} ptx_block;
+} ptx_team;
 
 PTX_INLINE uint32_t *ptx_row(const ptx_warp *warp, ptx_slot slot) {
   return (uint32_t *)(warp->banks[slot & PTX_SLOT_REGISTER] + slot);
@@ -93,5 +106,6 @@ extern void (*const ptx_run_warp[2])(ptx_warp *warp);
 
 /* Lets the warps at a barrier go on, if all that it waits for have arrived. */
 void ptx_release_barrier(ptx_block *block, ptx_barrier *barrier);
+void ptx_release_cluster(ptx_team *team);
 
 #endif
