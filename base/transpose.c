@@ -19,7 +19,8 @@ static size_t tile_end(size_t start, size_t size) {
 
 /* `columns` is contiguous in `to`, and `rows` in `from`. Going through a tile lets both be touched
  * in whole cache lines. */
-static inline void copy_tiles(char *to, const char *from, axis rows, axis columns, size_t size) {
+__attribute__((always_inline)) static inline void copy_tiles(char *to, const char *from, axis rows,
+                                                             axis columns, size_t size) {
   char tile[TILE][TILE * NARROW + TILE]; /* The padding spreads its rows over the cache. */
   for (size_t top = 0; top < rows.size; top += TILE) {
     for (size_t left = 0; left < columns.size; left += TILE) {
