@@ -15,7 +15,7 @@ typedef struct runtime_options {
 /* A copy of the inputs on the device, and the outputs of the last call with them. */
 typedef struct buffer_set buffer_set;
 
-void runtime_open(const workload *work, const runtime_options *options);
+void runtime_open(const workload *chosen, const runtime_options *options);
 /* From the workload's inputs on the host to its outputs on the host. */
 void runtime_run_host_arrays(void);
 buffer_set *runtime_create_set(void);

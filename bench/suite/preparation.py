@@ -56,7 +56,8 @@ def _compile(session: Session, program: Program, size: int, gpu_name: str) -> Wo
     if not gpu_name:
         arguments += ["--target", "h100"]
         environment["JAX_PLATFORMS"] = "cpu"
-    session.run([sys.executable, "-m", "suite.compile_program", *arguments], environment)
+    command = [sys.executable, "-m", "suite.compile_program", *arguments]
+    session.run(command, environment, is_slow=program.kind in (Kind.LONG_LOOP, Kind.HOST_STRESS))
     return workload
 
 

@@ -183,7 +183,7 @@ PROGRAMS = {
         Program("conjugate_gradient", Kind.LOOP, conjugate_gradient, 256, 32, 1e-3, trips=55),
         Program("one_kernel", Kind.SMALL, one_kernel, 1024, 1024),
         Program("mlp", Kind.SMALL, mlp, 64, 16, _TF32),
-        Program("train_step", Kind.SMALL, train_step, 64, 16, _TF32, updates_state=True),
+        Program("train_step", Kind.SMALL, train_step, 64, 16, 5e-4, updates_state=True),
         Program("kernel_chain", Kind.SMALL, kernel_chain, 100, 10),
         Program("matrix_products", Kind.COMPUTE_BOUND, matrix_products, 4096, 64, None),
         Program("all_pairs", Kind.COMPUTE_BOUND, all_pairs, 131072, 256, None),

@@ -1,5 +1,6 @@
 """Decides what is measured, in an order that lets a time limit cut off what matters least."""
 
+import concurrent.futures
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,13 +31,19 @@ def _measure_gpu(session: Session, driver: Driver, prepare: Preparer, results: R
                 costs = gpu_costs.measure(session, driver, workload, shorter)
                 results.gpu[workload.name], measured[workload.name] = costs, (workload, costs)
 
-    measure_each(prepare(Kind.LOOP, Kind.SMALL))
-    quick = [workload for workload, _ in measured.values()]
-    # JAX takes seconds to start, much the same for every program.
-    for workload in _of_kinds(quick, Kind.LOOP)[:1] + _of_kinds(quick, Kind.SMALL)[:1]:
-        with session.step(f"{workload.name}, starting JAX"):
-            results.gpu[workload.name].jax_start = measuring.start_jax(session, driver, workload)
-    measure_each(prepare(Kind.COMPUTE_BOUND, Kind.LONG_LOOP))
+    with concurrent.futures.ThreadPoolExecutor() as background:
+        # XLA works out a slice's offset for every step as it compiles, which takes half a minute.
+        long_loops = background.submit(prepare, Kind.LONG_LOOP)
+        measure_each(prepare(Kind.LOOP, Kind.SMALL))
+        quick = [workload for workload, _ in measured.values()]
+        # JAX takes seconds to start, much the same for every program.
+        for workload in _of_kinds(quick, Kind.LOOP)[:1] + _of_kinds(quick, Kind.SMALL)[:1]:
+            with session.step(f"{workload.name}, starting JAX"):
+                results.gpu[workload.name].jax_start = measuring.start_jax(
+                    session, driver, workload
+                )
+        measure_each(prepare(Kind.COMPUTE_BOUND))
+        measure_each(long_loops.result())
     if quick:
         in_order = _of_kinds(quick, Kind.SMALL, Kind.LOOP)
         results.gpu_python = gpu_costs.measure_python(session, driver, in_order)

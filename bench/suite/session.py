@@ -61,7 +61,7 @@ class Session:
     repeats: int  # Processes, of which the best counts.
     timing_seconds: float  # For each figure of warm calls in a process.
     deadline: float = math.inf
-    process_seconds: float = 1e6  # So that one hang does not use up the time of all.
+    process_seconds: float = math.inf  # So that one hang does not use up the time of all.
     notes: list[str] = dataclasses.field(default_factory=list)
     has_failed: bool = False
 
@@ -91,8 +91,12 @@ class Session:
             self.has_failed |= not isinstance(failure, Skip)
         print(f"{time.monotonic() - start:6.1f} s  {what}: {outcome}", file=sys.stderr, flush=True)
 
-    def run(self, command: Sequence[object], environment: Mapping[str, str]) -> Finished:
-        if self.seconds_left() <= 0:
+    def run(
+        self, command: Sequence[object], environment: Mapping[str, str], is_slow: bool = False
+    ) -> Finished:
+        """A slow process may take all the time that is left."""
+        limit = self.deadline - time.monotonic() if is_slow else self.seconds_left()
+        if limit <= 0:
             raise OutOfTime
         import_path = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
         variables = {**os.environ, "PYTHONPATH": ":".join(filter(None, import_path)), **environment}
@@ -102,7 +106,7 @@ class Session:
             words, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace"
         ) as child:
             try:
-                output, messages = child.communicate(timeout=self.seconds_left())
+                output, messages = child.communicate(timeout=None if math.isinf(limit) else limit)
             except subprocess.TimeoutExpired:
                 child.kill()
                 if time.monotonic() < self.deadline:
