@@ -140,7 +140,7 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 
 def _member(name: str, compression: int = zipfile.ZIP_STORED) -> zipfile.ZipInfo:
-    member = zipfile.ZipInfo(name)  # With a fixed date, so that equal exports are equal files.
+    member = zipfile.ZipInfo(name)
     member.compress_type = compression
     member.external_attr = 0o100644 << 16
     return member
