@@ -70,6 +70,11 @@ static bool create_program(run_state *run) {
       !succeeded(xlagpu_call_create(loaded->program, &loaded->call))) {
     return false;
   }
+  if (xlagpu_program_runs_unconfirmed_ptx(loaded->program)) {
+    print_message(
+        "running PTX whose folder does not record its program, so it is checked only in part; if "
+        "it is from an earlier compilation, so are the results");
+  }
   loaded->device_seconds = opened - start;
   loaded->program_seconds = monotonic_seconds() - opened;
   return true;

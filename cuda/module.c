@@ -97,7 +97,7 @@ static xlagpu_error *refused_ptx_error(const xlagpu_program *program, const comp
   return error;
 }
 
-xlagpu_error *xlagpu_cuda_load_module(const xlagpu_program *program, const xlagpu_module *module,
+xlagpu_error *xlagpu_cuda_load_module(xlagpu_program *program, const xlagpu_module *module,
                                       CUmodule *out_module) {
   const xlagpu_cuda_driver *driver = xlagpu_cuda_driver_of(program->device);
   int ours = program->executable->requirements.compute_capability;
@@ -112,6 +112,7 @@ xlagpu_error *xlagpu_cuda_load_module(const xlagpu_program *program, const xlagp
                         recompile);
   }
   if (!module->ptx) return missing_ptx_error(program);
+  program->runs_ptx |= module->cubin != NULL;
   compilation done;
   compile(driver, module->ptx, out_module, &done);
   if (is_misfit(done.result) && theirs > ours) {

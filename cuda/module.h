@@ -6,7 +6,7 @@
 #include "runtime/program.h"
 
 /* Loads the cubin; if the driver has no use for that, the PTX. */
-XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_load_module(const xlagpu_program *program,
+XLAGPU_CHECKED xlagpu_error *xlagpu_cuda_load_module(xlagpu_program *program,
                                                      const xlagpu_module *module,
                                                      CUmodule *out_module);
 

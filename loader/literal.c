@@ -1,6 +1,8 @@
 #include "base/bit_packing.h"
 #include "loader/hlo.h"
 
+enum { DISCARD_STEP = 16 << 20 };
+
 static xlagpu_error *wrong_size(void) {
   return XLAGPU_INVALID("its literal does not match the size of its allocation");
 }
@@ -11,9 +13,14 @@ static xlagpu_error *expand_varints(xlagpu_loader *loader, xlagpu_span values, s
   uint8_t *data = xlagpu_arena_allocate(loader->kept, size, 1);
   if (!data) return xlagpu_error_out_of_memory();
   *out_data = data;
+  const uint8_t *kept = values.data;
   for (uint8_t *next = data; next < data + size; next += element_size) {
     uint64_t value;
     if (!xlagpu_span_take_varint(&values, &value)) return wrong_size();
+    if (values.data - kept >= DISCARD_STEP) {
+      xlagpu_storage_discard(loader->storage, (xlagpu_span){kept, values.data - kept});
+      kept = values.data;
+    }
     if (element_size == sizeof value) {
       memcpy(next, &value, sizeof value);
     } else {

@@ -10,9 +10,11 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_ptx_check_interface(const xlagpu_loader *loa
                                                         uint32_t kernel, xlagpu_span text,
                                                         const xlagpu_ptx_entry *entry);
 
-/* Checks what a fusion's kernel computes: by its fingerprint, or else against its machine code. */
+/* Checks what a fusion's kernel computes: by its fingerprint, or else against its machine code.
+ * Only the first confirms it. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_ptx_check_code(xlagpu_loader *loader, uint32_t kernel,
-                                                   xlagpu_span text, const xlagpu_ptx_entry *entry);
+                                                   xlagpu_span text, const xlagpu_ptx_entry *entry,
+                                                   bool *out_confirmed);
 
 /* ---- ptx_origin.c ---- */
 

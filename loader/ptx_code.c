@@ -76,7 +76,8 @@ static xlagpu_error *compare_code(xlagpu_code_pair *code) {
 }
 
 xlagpu_error *xlagpu_ptx_check_code(xlagpu_loader *loader, uint32_t kernel, xlagpu_span text,
-                                    const xlagpu_ptx_entry *entry) {
+                                    const xlagpu_ptx_entry *entry, bool *out_confirmed) {
+  *out_confirmed = false;
   uint32_t module = loader->kernels[kernel].module;
   const xlagpu_cubin *cubin = &loader->module_facts[module].cubin;
   const xlagpu_cubin_symbol *symbol = xlagpu_cubin_find(cubin, entry->name);
@@ -91,10 +92,10 @@ xlagpu_error *xlagpu_ptx_check_code(xlagpu_loader *loader, uint32_t kernel, xlag
   XLAGPU_RETURN_IF_ERROR(xlagpu_hlo_find_called(loader, origin, &code.fusion));
   /* The bound keeps the work in proportion if many kernels name one large fusion. */
   if (!code.fusion || code.fusion->n_instructions > text.size) return NULL;
-  bool is_proven;
-  XLAGPU_RETURN_IF_ERROR(xlagpu_ptx_check_fingerprint(loader, text, code.fusion, &is_proven));
+
+  XLAGPU_RETURN_IF_ERROR(xlagpu_ptx_check_fingerprint(loader, text, code.fusion, out_confirmed));
   int architecture = loader->executable->requirements.compute_capability;
-  return is_proven || architecture < FIRST_ARCHITECTURE || architecture > LAST_ARCHITECTURE
+  return *out_confirmed || architecture < FIRST_ARCHITECTURE || architecture > LAST_ARCHITECTURE
              ? NULL
              : compare_code(&code);
 }

@@ -30,9 +30,8 @@ static bool is_ptx(const char *name) {
 
 static int is_wanted(const struct dirent *entry) {
   xlagpu_span name = xlagpu_span_of(entry->d_name);
-  if (xlagpu_span_ends_with(name, XLAGPU_SPAN("gpu_after_optimizations.txt")))
-    return xlagpu_span_starts_with(name, XLAGPU_SPAN(DUMP_PREFIX));
-  return entry->d_name[0] != '.' && is_ptx(entry->d_name);
+  bool is_hlo = xlagpu_span_ends_with(name, XLAGPU_SPAN("gpu_after_optimizations.txt"));
+  return entry->d_name[0] != '.' && (is_hlo || is_ptx(entry->d_name));
 }
 
 /* XLA names a module's files module_NUMBER.NAME.*. All other files make up one set, named "". */
@@ -83,6 +82,7 @@ static xlagpu_error *pair_set(xlagpu_loader *loader, const listing *files, size_
   }
   XLAGPU_RETURN_IF_ERROR(xlagpu_ptx_pair(loader, texts, count, false, arena, out_pairing));
   xlagpu_error *error = xlagpu_check_dumped_hlo(loader, hlo.text);
+  if (loader->hlo && hlo.text.size) out_pairing->is_unconfirmed = false;
   return error ? xlagpu_error_wrap(error, "%s is of another program", hlo.name) : NULL;
 }
 
@@ -163,6 +163,7 @@ static xlagpu_error *go_without(xlagpu_loader *loader, xlagpu_error *reason) {
   for (uint32_t i = 0; i < loader->executable->module_count; i++) {
     if (loader->module_facts[i].needs_ptx) loader->modules[i].ptx = NULL;
   }
+  loader->executable->ptx_is_unconfirmed = false;
   loader->executable->why_no_ptx = xlagpu_keep_text(loader, xlagpu_error_message(reason));
   xlagpu_error_destroy(reason);
   return loader->executable->why_no_ptx ? NULL : xlagpu_error_out_of_memory();

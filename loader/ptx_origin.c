@@ -26,8 +26,22 @@ static xlagpu_error *check_named_line(xlagpu_loader *loader, const xlagpu_hlo_li
   return xlagpu_hlo_line_check(loader, line, instruction);
 }
 
+/* XLA tags a module with a hash of all of it, which covers what comparing lines leaves out. */
+static xlagpu_error *check_module_hash(const xlagpu_loader *loader, xlagpu_span text) {
+  xlagpu_span key = XLAGPU_SPAN("fingerprint_before_lhs"), before, hash;
+  xlagpu_span ours = xlagpu_bytes(loader->hlo->frontend_attributes);
+  const uint8_t *tag = xlagpu_span_find(text, key);
+  if (!tag || !xlagpu_span_find(ours, key)) return NULL;
+  text = xlagpu_span_after(text, tag - text.data);
+  bool is_ours = xlagpu_span_take_until(&text, '"', &before) &&
+                 xlagpu_span_take_until(&text, '"', &hash) && xlagpu_span_find(ours, hash);
+  return is_ours ? NULL : XLAGPU_INVALID("its fingerprint differs from the executable's");
+}
+
 xlagpu_error *xlagpu_check_dumped_hlo(xlagpu_loader *loader, xlagpu_span text) {
-  for (xlagpu_span next; loader->hlo && xlagpu_span_take_until(&text, '\n', &next);) {
+  if (!loader->hlo) return NULL;
+  XLAGPU_RETURN_IF_ERROR(check_module_hash(loader, text));
+  for (xlagpu_span next; xlagpu_span_take_until(&text, '\n', &next);) {
     xlagpu_hlo_line line;
     if (xlagpu_hlo_line_parse(next, &line)) XLAGPU_RETURN_IF_ERROR(check_named_line(loader, &line));
   }

@@ -38,11 +38,13 @@ static xlagpu_error *add_file(catalogue *known, const xlagpu_named_text *file,
 }
 
 static xlagpu_error *check(xlagpu_loader *loader, uint32_t kernel, const definition *candidate,
-                           bool trusted) {
+                           bool trusted, bool *out_confirmed) {
+  *out_confirmed = trusted;
   xlagpu_error *error =
       xlagpu_ptx_check_interface(loader, kernel, candidate->file->text, &candidate->entry);
   if (!error && !trusted)
-    error = xlagpu_ptx_check_code(loader, kernel, candidate->file->text, &candidate->entry);
+    error = xlagpu_ptx_check_code(loader, kernel, candidate->file->text, &candidate->entry,
+                                  out_confirmed);
   if (!error) return NULL;
   return xlagpu_error_wrap(error, "kernel %.200s in %s is not this executable's",
                            loader->kernels[kernel].name, candidate->file->name);
@@ -61,7 +63,8 @@ static xlagpu_error *pair_kernel(xlagpu_loader *loader, const catalogue *known, 
     const definition *candidate = &known->definitions[next];
     if (chosen && xlagpu_span_equals(chosen->text, candidate->file->text)) continue;
     xlagpu_error_destroy(mismatch);
-    mismatch = check(loader, kernel, candidate, trusted);
+    bool confirmed;
+    mismatch = check(loader, kernel, candidate, trusted, &confirmed);
     if (xlagpu_error_status(mismatch) == XLAGPU_RESOURCE_EXHAUSTED) return mismatch;
     if (mismatch) continue;
     if (chosen) {
@@ -69,6 +72,7 @@ static xlagpu_error *pair_kernel(xlagpu_loader *loader, const catalogue *known, 
                             candidate->file->name, chosen->name, name);
     }
     chosen = candidate->file;
+    pairing->is_unconfirmed |= !confirmed;
   }
   if (!chosen) return mismatch;
   xlagpu_error_destroy(mismatch);
@@ -85,7 +89,7 @@ xlagpu_error *xlagpu_ptx_pair(xlagpu_loader *loader, const xlagpu_named_text *fi
                               bool trusted, xlagpu_arena *arena, xlagpu_pairing *out_pairing) {
   const xlagpu_executable *executable = loader->executable;
   *out_pairing =
-      (xlagpu_pairing){XLAGPU_ARENA_NEW(arena, xlagpu_span, executable->module_count), 0};
+      (xlagpu_pairing){.texts = XLAGPU_ARENA_NEW(arena, xlagpu_span, executable->module_count)};
   if (!out_pairing->texts) return xlagpu_error_out_of_memory();
   catalogue known = {0};
   xlagpu_error *error = NULL;
@@ -99,6 +103,7 @@ xlagpu_error *xlagpu_ptx_pair(xlagpu_loader *loader, const xlagpu_named_text *fi
 }
 
 xlagpu_error *xlagpu_pairing_apply(xlagpu_loader *loader, const xlagpu_pairing *pairing) {
+  loader->executable->ptx_is_unconfirmed = pairing->is_unconfirmed;
   for (uint32_t i = 0; i < loader->executable->module_count; i++) {
     xlagpu_span text = clean_text(pairing->texts[i]);
     if (!text.size) continue;

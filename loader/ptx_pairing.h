@@ -5,8 +5,9 @@
 #include "loader/loader.h"
 
 typedef struct xlagpu_pairing {
-  xlagpu_span *texts; /* For each module. */
-  size_t progress;    /* Larger the closer a failed pairing came. */
+  xlagpu_span *texts;  /* For each module. */
+  size_t progress;     /* Larger the closer a failed pairing came. */
+  bool is_unconfirmed; /* Some text was only not found to differ. */
 } xlagpu_pairing;
 
 /* Succeeds only if every such module has exactly one text that fits. The contents of `trusted`

@@ -2,9 +2,10 @@
 
 #include <brotli/decode.h>
 #include <highwayhash/c_bindings.h>
-#include <snappy-c.h>
 #include <stdlib.h>
 #include <zstd.h>
+
+#include "loader/snappy_pieces.h"
 
 enum {
   BLOCK_SIZE = 1 << 16,
@@ -59,30 +60,40 @@ static xlagpu_error *read_bytes(reader *input, uint8_t *destination, size_t size
   return NULL;
 }
 
+static bool consume_brotli(xlagpu_span packed, uint8_t *plain, size_t size) {
+  BrotliDecoderState *decoder = BrotliDecoderCreateInstance(NULL, NULL, NULL);
+  BrotliDecoderResult result = BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT;
+  while (decoder && packed.size && result == BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT) {
+    xlagpu_span piece = {packed.data, packed.size < DISCARD_STEP ? packed.size : DISCARD_STEP};
+    xlagpu_span unread = piece;
+    result =
+        BrotliDecoderDecompressStream(decoder, &unread.size, &unread.data, &size, &plain, NULL);
+    xlagpu_discard_pages(piece);
+    packed = xlagpu_span_after(packed, piece.size);
+  }
+  BrotliDecoderDestroyInstance(decoder);
+  return result == BROTLI_DECODER_RESULT_SUCCESS && !size;
+}
+
+/* `packed` lies in the chunk's own copy, which this may destroy. */
 static xlagpu_error *decompress(xlagpu_storage *storage, uint8_t method, xlagpu_span packed,
                                 xlagpu_span *out_plain) {
   uint64_t size = packed.size;
   if (method && !xlagpu_span_take_varint(&packed, &size)) return malformed();
   uint8_t *plain;
   XLAGPU_RETURN_IF_ERROR(xlagpu_storage_add(storage, size, &plain));
-  size_t made = size;
+
   bool done = true;
   switch (method) {
     case 0: memcpy(plain, packed.data, size); break;
-    case 's':
-      done = snappy_uncompress((const char *)packed.data, packed.size, (char *)plain, &made) ==
-             SNAPPY_OK;
-      break;
-    case 'b':
-      done = BrotliDecoderDecompress(packed.size, packed.data, &made, plain) ==
-             BROTLI_DECODER_RESULT_SUCCESS;
-      break;
-    case 'z': made = ZSTD_decompress(plain, size, packed.data, packed.size); break;
+    case 's': done = xlagpu_snappy_consume((uint8_t *)packed.data, packed.size, plain, size); break;
+    case 'b': done = consume_brotli(packed, plain, size); break;
+    case 'z': done = ZSTD_decompress(plain, size, packed.data, packed.size) == size; break;
     default:
       return xlagpu_error_create(XLAGPU_UNIMPLEMENTED, "unknown Riegeli compression %#x", method);
   }
   *out_plain = (xlagpu_span){plain, size};
-  return done && made == size ? NULL : malformed();
+  return done ? NULL : malformed();
 }
 
 /* simple chunk = compression, sized(record sizes), record values */

@@ -106,8 +106,10 @@ static block *find_block(const xlagpu_storage *storage, xlagpu_span span) {
   return found;
 }
 
+void xlagpu_discard_pages(xlagpu_span span) { advise_whole_pages(span, MADV_DONTNEED); }
+
 void xlagpu_storage_discard(const xlagpu_storage *storage, xlagpu_span span) {
-  if (find_block(storage, span)) advise_whole_pages(span, MADV_DONTNEED);
+  if (find_block(storage, span)) xlagpu_discard_pages(span);
 }
 
 const void *xlagpu_storage_keep(xlagpu_storage *storage, xlagpu_span span, xlagpu_arena *arena) {

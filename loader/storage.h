@@ -28,7 +28,9 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_storage_extend(xlagpu_storage *storage, uint
 /* malloc, for memory that is about to be written from end to end. */
 void *xlagpu_allocate_bulk(size_t size);
 
-/* Gives the pages of bytes that are never read again back to the system, if they are ours. */
+/* Give the pages of bytes that are never read again back to the system: those of a bulk allocation,
+ * or any that turn out to be in `storage`. */
+void xlagpu_discard_pages(xlagpu_span span);
 void xlagpu_storage_discard(const xlagpu_storage *storage, xlagpu_span span);
 
 /* Returns bytes equal to `span` that outlive the load, in place or in `arena`; NULL if out of

@@ -152,6 +152,8 @@ struct xlagpu_executable {
   xlagpu_sequence thunks;
   /* Why some module has no PTX, for the message if its cubin does not fit the device; or NULL. */
   const char *why_no_ptx;
+  /* The PTX is from a folder that does not record which program it was compiled from. */
+  bool ptx_is_unconfirmed;
 };
 
 #endif

@@ -130,3 +130,7 @@ void xlagpu_program_destroy(xlagpu_program *program) {
 }
 
 bool xlagpu_program_uses_graphs(const xlagpu_program *program) { return program->uses_graphs; }
+
+bool xlagpu_program_runs_unconfirmed_ptx(const xlagpu_program *program) {
+  return program->runs_ptx && program->executable->ptx_is_unconfirmed;
+}

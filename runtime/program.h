@@ -36,6 +36,7 @@ struct xlagpu_program {
   /* Holds the run's seed in place of an address. XLAGPU_NO_INDEX if no thunk wants it. */
   uint32_t seed_slot;
   bool uses_graphs;
+  bool runs_ptx; /* In place of some cubin. */
   void *backend;
 };
 

@@ -205,7 +205,8 @@ typedef struct xlagpu_call xlagpu_call;
 
 /* When the driver compiles the kernels into which small loops are fused. Results never differ. */
 typedef enum xlagpu_fusion_time {
-  /* At once if the first run repays that; otherwise in the background, after a few runs. */
+  /* At once if the first run repays that; otherwise in the background, after a few runs.
+   * Never from unconfirmed PTX, unless the program runs that anyway. */
   XLAGPU_FUSE_WHEN_IT_PAYS,
   XLAGPU_FUSE_AT_CREATION,
   XLAGPU_FUSE_NEVER,
@@ -224,6 +225,9 @@ XLAGPU_API XLAGPU_CHECKED xlagpu_error *xlagpu_program_create(xlagpu_device *dev
 XLAGPU_API void xlagpu_program_destroy(xlagpu_program *program);
 /* False with `no_graphs`, and on drivers older than CUDA 12.4. */
 XLAGPU_API bool xlagpu_program_uses_graphs(const xlagpu_program *program);
+/* True if, in place of cubins, it runs PTX from a folder that does not record its program. Such
+ * PTX is checked only in part, so it may be left from an earlier version; see docs/formats.md. */
+XLAGPU_API bool xlagpu_program_runs_unconfirmed_ptx(const xlagpu_program *program);
 
 XLAGPU_API XLAGPU_CHECKED xlagpu_error *xlagpu_call_create(const xlagpu_program *program,
                                                            xlagpu_call **out_call);

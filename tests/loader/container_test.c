@@ -1,5 +1,7 @@
+#include <snappy-c.h>
 #include <sys/stat.h>
 
+#include "loader/snappy_pieces.h"
 #include "tests/loader/support.h"
 
 #define EXECUTABLE "xla.gpu.GpuExecutableProto"
@@ -60,6 +62,35 @@ Test(container, riegeli_in_each_compression_and_across_blocks) {
     expect_container(split_proto("\0sbz"[i], OPTIONS, &options, 1),
                      "Riegeli > ExecutableAndOptionsProto > Riegeli > GpuExecutableProto");
   }
+}
+
+Test(container, a_large_snappy_stream_is_read_in_pieces) {
+  enum { SIZE = 50 << 20, PLAIN_LITERAL = 61 << 2, FAR_COPY = 3 };
+  uint8_t *plain = test_allocate(SIZE), *packed = test_allocate(2 * SIZE),
+          *back = test_allocate(SIZE);
+  uint64_t random = 1;
+  for (size_t i = 0; i < SIZE; i += sizeof random) { /* Noise, with some repeats for copies. */
+    if (i % 4096 > 100) random = random * 6364136223846793005 + 1442695040888963407;
+    memcpy(plain + i, &random, sizeof random);
+  }
+  size_t size = 2 * SIZE;
+  snappy_compress((char *)plain, SIZE, (char *)packed, &size);
+  cr_assert_not(xlagpu_snappy_consume(packed, size - 1, back, SIZE));
+  cr_assert(xlagpu_snappy_consume(packed, size, back, SIZE));
+  cr_assert_eq(memcmp(plain, back, SIZE), 0);
+
+  /* The format lets a copy reach across any cut: here the last 64 bytes repeat the first. */
+  memcpy(plain + SIZE - 64, plain, 64);
+  uint8_t *end = mempcpy(packed, "\x80\x80\x80\x19", 4);
+  for (size_t done = 0, length; done < SIZE - 64; done += length) {
+    length = SIZE - 64 - done < 65536 ? SIZE - 64 - done : 65536;
+    *end++ = PLAIN_LITERAL;
+    end = mempcpy(mempcpy(end, &(uint16_t){length - 1}, 2), plain + done, length);
+  }
+  *end++ = 63 << 2 | FAR_COPY;
+  end = mempcpy(end, &(uint32_t){SIZE - 64}, 4);
+  cr_assert(xlagpu_snappy_consume(packed, end - packed, back, SIZE));
+  cr_assert_eq(memcmp(plain, back, SIZE), 0);
 }
 
 Test(container, a_block_header_can_fall_anywhere_in_a_chunk) {

@@ -118,6 +118,25 @@ Test(ptx, two_different_texts_that_fit_are_ambiguous) {
       "both fit");
 }
 
+Test(ptx, the_hash_of_the_dumped_module_must_be_the_executables) {
+  xlagpu_span file = read_file(SAXPY), bare = bare_fixture("saxpy");
+  xlagpu_span key = XLAGPU_SPAN("fingerprint_before_lhs\x12\x20");
+  const char *hash = text_of("%.32s", xlagpu_span_find(bare, key) + key.size);
+  xlagpu_span hlo = xlagpu_span_of(
+      text_of("HloModule f, frontend_attributes={fingerprint_before_lhs=\"%s\"}\n", hash));
+  test_file files[] = {{"0.ptx", saxpy_ptx()}, {"gpu_after_optimizations.txt", hlo}, {0}};
+  cr_expect_not(load_with(file, (xlagpu_load_options){.ptx_directory = folder_of(files)})
+                    ->ptx_is_unconfirmed);
+  files[1].contents = replace(hlo, hash, "0123456789abcdef0123456789abcdef");
+  expect_rejected(file, folder_of(files), "fingerprint differs");
+}
+
+Test(ptx, only_a_record_of_its_program_confirms_it) {
+  cr_expect(load_fixture("saxpy")->ptx_is_unconfirmed);
+  cr_expect_not(load_fixture("jax-0.9.2")->ptx_is_unconfirmed);
+  cr_expect_not(load_fixture("jax-0.12.2")->ptx_is_unconfirmed);
+}
+
 Test(ptx, dumped_hlo_picks_the_module) {
   xlagpu_span file = program("thunks { " KERNEL(
       "cubin { data: 'opaque' }") " } hlo_module_with_config { hlo_module { computations { "
