@@ -31,10 +31,12 @@ typedef struct xlagpu_flow {
 /* A thread that leaves a kernel counts as having arrived at every later barrier and shuffle. In a
  * fused kernel it lives on, and would be waited for. So this proves that each barrier is reached by
  * all of a block or none, and each warp-wide instruction by all of a warp or none.
- * `scratch` is register_count + 2 * instruction_count zero bytes. */
-bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint8_t *scratch);
+ * `scratch` is register_count + XLAGPU_FLOW_ARRAYS * (instruction_count + 1) zeros. */
+enum { XLAGPU_FLOW_ARRAYS = 6 };
+bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint32_t *scratch);
 
-/* A guess at the issue slots that one warp takes. `scratch` has instruction_count + 1 elements. */
+/* A guess at the issue slots that one warp takes. `scratch` is 2 * (instruction_count + 1) zeros.
+ */
 uint32_t xlagpu_flow_length(const xlagpu_flow *flow, uint32_t *scratch);
 
 #endif

@@ -71,14 +71,15 @@ static bool check_flow(xlagpu_translation *state) {
   }
   xlagpu_flow flow = {state->flow_count, state->register_count, state->instructions,
                       state->operands};
-  uint32_t *lengths = XLAGPU_ARENA_NEW(&state->scratch, uint32_t, flow.instruction_count + 1);
+  uint32_t *lengths = XLAGPU_ARENA_NEW(&state->scratch, uint32_t, 2 * (flow.instruction_count + 1));
   if (!xlagpu_sources_check(state->sources, lengths)) return false;
   state->code.length += xlagpu_flow_length(&flow, lengths);
   state->code.instruction_count += flow.instruction_count;
   if (!(state->code.uses & (XLAGPU_USES_WARP | XLAGPU_USES_BARRIER))) return true;
   if (!state->block) return false;
-  uint8_t *spreads =
-      XLAGPU_ARENA_NEW(&state->scratch, uint8_t, flow.register_count + 2 * flow.instruction_count);
+  uint32_t *spreads =
+      XLAGPU_ARENA_NEW(&state->scratch, uint32_t,
+                       flow.register_count + XLAGPU_FLOW_ARRAYS * (flow.instruction_count + 1));
   return xlagpu_sources_check(state->sources, spreads) &&
          xlagpu_flow_converges(&flow, state->threads <= XLAGPU_WARP, spreads);
 }

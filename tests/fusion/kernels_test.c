@@ -65,7 +65,9 @@ Test(kernels, barriers_that_cannot_be_kept) {
 Test(kernels, dynamic_shared_memory) {
   assert_fused(reverse_dynamic, 4, 64);
   xlagpu_thunk greedy = launch(reverse_dynamic, 2, 64, A, B);
-  greedy.launch.shared_bytes = 30000;
+  greedy.launch.shared_bytes = 23 * 1024; /* With their static kilobyte, they fill the 48 KB. */
+  assert_fuses_as("F", loop_of(greedy));
+  greedy.launch.shared_bytes++;
   assert_fuses_as("while(|kk)", loop_of(greedy));
 }
 
@@ -77,6 +79,15 @@ Test(kernels, returns_ahead_of_a_barrier) {
   assert_fused(BODY("mov.u32 %x, 0; AGAIN: bar.sync 0; add.u32 %x, %x, 1;"
                     "setp.lt.u32 %p, %x, 3; @%p bra AGAIN;" STORE),
                1, 64);
+}
+
+Test(kernels, paths_that_meet_again_out_of_line) {
+  assert_fused(BODY("@!%inside bra RARE; BACK: bar.sync 0;" SHUFFLE "ret; RARE: bra BACK;"), 3, 96);
+  assert_refused(BODY("@!%inside bra RARE; bar.sync 0; BACK:" SHUFFLE "ret; RARE: bra BACK;"), 3,
+                 96);
+  assert_refused(BODY("@!%inside bra RARE; BACK: bar.sync 0; ret;"
+                      "RARE: setp.lt.u32 %p, %t, 64; @%p bra BACK;"),
+                 3, 96);
 }
 
 /* Each is uniform at first sight, but depends on the path that the thread took. */

@@ -30,6 +30,14 @@ Test(limits, long_blocks_are_fused_only_where_no_overlap_is_lost) {
   assert_fuses_as("FkF", tiny(), tiny(), launch(spin, 1, 32, A, C), tiny(), tiny());
 }
 
+Test(limits, a_jump_back_from_a_rare_path_is_no_loop) {
+  char body[2048];
+  char *end = stpcpy(body, "@!%inside bra RARE; BACK:");
+  for (int i = 0; i < 40; i++) end = stpcpy(end, "mad.lo.u32 %i, %i, 5, %t;");
+  stpcpy(end, "@%inside st.global.u32 [%to], %i; ret; RARE: bra BACK;");
+  assert_fuses_as("F", launch((source){.body = body}, 3, 128, A, B), tiny());
+}
+
 Test(limits, each_loop_has_a_kernel_of_its_own) {
   assert_fuses_as("kFFk", tiny(), repeat(2, STEPS(tiny())), repeat(2, STEPS(tiny())), tiny());
 }

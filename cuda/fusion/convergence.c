@@ -1,20 +1,61 @@
-#include "cuda/fusion/flow.h"
-
-#include <stdlib.h>
 #include <sys/param.h>
+
+#include "cuda/fusion/flow.h"
 
 /* How a register's value, or the path to an instruction, differs between threads. */
 typedef enum spread { UNSET, BY_BLOCK, BY_WARP, AS_INDEX, BY_THREAD } spread;
 
-enum { WARP = 32, PASS_LIMIT = 12, UNKNOWN_TRIPS = 256, LONGEST = 1 << 24, SLOW = 4 };
+enum { WARP = 32, PASS_LIMIT = 12 };
 
 typedef struct analysis {
   const xlagpu_flow *flow;
-  uint8_t *values;   /* By register. */
-  uint8_t *paths;    /* By instruction, as is the next. */
-  uint8_t *branches; /* The spread that a branch has passed on so far. */
+  uint32_t *values; /* By register. The other arrays are by instruction, with one for the end. */
+  uint32_t *paths;
+  uint32_t *branches; /* The spread that a branch has passed on so far. */
+  uint32_t *meetings; /* The first instruction that is on every way from this one to the end. */
+  uint32_t *ranks;    /* Above that of its meeting; 0 while no way to the end is known. */
+  uint32_t *visits, *pending;
+  uint32_t visit_count;
   bool has_changed;
 } analysis;
+
+static uint32_t list_successors(const xlagpu_flow *flow, uint32_t index, uint32_t out[2]) {
+  const xlagpu_instruction *instruction = &flow->instructions[index];
+  bool is_branch = instruction->opcode.operation == XLAGPU_OP_BRANCH;
+  out[0] = is_branch ? instruction->target : index + 1;
+  out[1] = index + 1;
+  return is_branch && instruction->guard ? 2 : 1;
+}
+
+static uint32_t common_meeting(const analysis *state, uint32_t a, uint32_t b) {
+  while (a != b) {
+    uint32_t *later = state->ranks[a] > state->ranks[b] ? &a : &b;
+    *later = state->meetings[*later];
+  }
+  return a;
+}
+
+/* Immediate post-dominators, by iteration. Code that never ends is given the end. */
+static bool find_meetings(analysis *state) {
+  uint32_t end = state->flow->instruction_count, rank = state->ranks[end] = 1;
+  bool has_changed = true;
+  for (int pass = 0; pass < PASS_LIMIT && has_changed; pass++) {
+    has_changed = false;
+    for (uint32_t i = end; i--;) {
+      uint32_t next[2], meeting = end;
+      bool ends = false;
+      for (uint32_t j = list_successors(state->flow, i, next); j--;) {
+        if (!state->ranks[next[j]]) continue;
+        meeting = ends ? common_meeting(state, meeting, next[j]) : next[j];
+        ends = true;
+      }
+      has_changed |= ends && (!state->ranks[i] || state->meetings[i] != meeting);
+      if (ends && !state->ranks[i]) state->ranks[i] = ++rank;
+      state->meetings[i] = meeting;
+    }
+  }
+  return !has_changed;
+}
 
 static spread spread_of(const analysis *state, uint32_t value) {
   return state->values[value] == AS_INDEX ? BY_THREAD : MAX(state->values[value], BY_BLOCK);
@@ -63,15 +104,20 @@ static void assign(analysis *state, uint32_t value, spread added) {
   state->has_changed |= state->values[value] != old;
 }
 
-/* Threads that part at a branch meet again at the end of the stretch that it jumps over. Branches
- * inside that stretch inherit the spread, and so lengthen it. */
-static void part_ways(analysis *state, uint32_t index, spread path) {
-  if (path <= MAX(state->branches[index], BY_BLOCK)) return;
-  state->branches[index] = path;
+/* Spreads `path` over all that threads may run between a branch and its meeting. */
+static void part_ways(analysis *state, uint32_t branch, spread path) {
+  if (path <= MAX(MAX(state->branches[branch], state->paths[branch]), BY_BLOCK)) return;
+  state->branches[branch] = path;
   state->has_changed = true;
-  uint32_t target = state->flow->instructions[index].target;
-  for (uint32_t i = MIN(target, index + 1); i < MAX(target, index + 1); i++) {
-    state->paths[i] = MAX(state->paths[i], path);
+  uint32_t visit = ++state->visit_count, count = 0, next[2];
+  state->visits[state->meetings[branch]] = state->visits[state->flow->instruction_count] = visit;
+  for (state->pending[count++] = branch; count;) {
+    for (uint32_t i = list_successors(state->flow, state->pending[--count], next); i--;) {
+      if (state->visits[next[i]] == visit) continue;
+      state->visits[next[i]] = visit;
+      state->paths[next[i]] = MAX(state->paths[next[i]], path);
+      state->pending[count++] = next[i];
+    }
   }
 }
 
@@ -94,9 +140,14 @@ static bool run_pass(analysis *state, bool is_one_warp) {
   return true;
 }
 
-bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint8_t *scratch) {
-  uint8_t *paths = scratch + flow->register_count;
-  analysis state = {flow, scratch, paths, paths + flow->instruction_count, true};
+bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint32_t *scratch) {
+  analysis state = {flow, scratch, .has_changed = true};
+  uint32_t **arrays[XLAGPU_FLOW_ARRAYS] = {&state.paths, &state.branches, &state.meetings,
+                                           &state.ranks, &state.visits,   &state.pending};
+  for (size_t i = 0; i < XLAGPU_FLOW_ARRAYS; i++) {
+    *arrays[i] = scratch + flow->register_count + i * (flow->instruction_count + 1);
+  }
+  if (!find_meetings(&state)) return false;
   scratch[XLAGPU_THREAD_INDEX] = AS_INDEX;
   scratch[XLAGPU_ANY_VALUE] = BY_THREAD;
   for (int pass = 0; pass < PASS_LIMIT && state.has_changed; pass++) {
@@ -104,46 +155,4 @@ bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint8_t *s
     if (!run_pass(&state, is_one_warp)) return false;
   }
   return !state.has_changed;
-}
-
-/* Looks near the end of a loop for a comparison with a constant, and for the counter's step. */
-static uint32_t guess_trips(const xlagpu_flow *flow, uint32_t first, uint32_t last) {
-  enum { REACH = 32 };
-  uint32_t bound = 0, counter = 0;
-  for (uint32_t i = last; i-- > first && last - i < REACH;) {
-    const xlagpu_instruction *instruction = &flow->instructions[i];
-    xlagpu_operation operation = instruction->opcode.operation;
-    const uint32_t *operands = flow->operands + instruction->first_operand;
-    if (!instruction->result_count || !instruction->source_count) continue;
-    if (!counter && operation >= XLAGPU_OP_COMPARE && operation <= XLAGPU_OP_COMPARE_ABOVE) {
-      if (!instruction->constant) return UNKNOWN_TRIPS;
-      bound = abs(instruction->constant);
-      counter = operands[instruction->result_count];
-    } else if (counter && operation == XLAGPU_OP_ADD && instruction->constant &&
-               (operands[0] == counter || operands[1] == counter || operands[0] == operands[1])) {
-      return bound / abs(instruction->constant) + 1;
-    }
-  }
-  return bound ? bound : UNKNOWN_TRIPS;
-}
-
-static uint32_t issue_slots(xlagpu_opcode opcode) {
-  bool is_slow = opcode.uses & (XLAGPU_USES_DOUBLES | XLAGPU_USES_WARP) ||
-                 (opcode.operation >= XLAGPU_OP_LOAD && opcode.operation <= XLAGPU_OP_ATOMIC);
-  return is_slow ? SLOW : 1;
-}
-
-uint32_t xlagpu_flow_length(const xlagpu_flow *flow, uint32_t *scratch) {
-  uint32_t *before = scratch; /* The length of all that comes before an instruction. */
-  before[0] = 0;
-  for (uint32_t i = 0; i < flow->instruction_count; i++) {
-    const xlagpu_instruction *instruction = &flow->instructions[i];
-    uint64_t length = before[i] + issue_slots(instruction->opcode);
-    if (instruction->opcode.operation == XLAGPU_OP_BRANCH && instruction->target <= i) {
-      length +=
-          (length - before[instruction->target]) * (guess_trips(flow, instruction->target, i) - 1);
-    }
-    before[i + 1] = MIN(length, LONGEST);
-  }
-  return before[flow->instruction_count];
 }
