@@ -12,7 +12,7 @@
  * PTX_VERSIONS(name) lists them for ptx_host_version() to index. The compilers' own target_clones
  * would do, but its resolvers crash under ThreadSanitizer and Clang cannot ask for AVX2 with FMA.
  */
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang_analyzer__) /* One version is enough to analyse. */
 #define PTX_VERSIONED(name, parameters, call)      \
   static void name##_portable parameters { call; } \
   __attribute__((target("avx2,fma"))) static void name##_avx2 parameters { call; }
@@ -36,7 +36,8 @@ static inline int ptx_host_version(void) { return 0; }
 
 /* Rows overlap whole or not at all, so lanes are independent. */
 #ifdef __clang__
-#define PTX_INDEPENDENT
+#pragma clang diagnostic ignored "-Wpass-failed" /* Some loops cannot be vectorised. */
+#define PTX_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define PTX_INDEPENDENT _Pragma("GCC ivdep")
 #endif

@@ -37,11 +37,12 @@ PTX_INLINE void move_matrices(ptx_warp *warp, const ptx_instruction *instruction
   ptx_access access;
   ptx_access_start(&access, lanes >> (PTX_LANES - SIDE * instruction->list_count), LINE_SIZE,
                    direction);
-  while (ptx_access_next(warp, instruction, &access)) {
+  do {
+    ptx_locate[warp->block->host_version](warp, instruction, &access);
     if (access.space != PTX_SHARED)
       ptx_fault(warp, instruction, access.lanes, PTX_ILLEGAL_ADDRESS,
                 "the matrix is not in shared memory");
-  }
+  } while (access.remaining);
   for (size_t i = 0; i < instruction->list_count; i++)
     move_matrix(warp->block->shared, access.offsets + SIDE * i,
                 (uint8_t *)ptx_row(warp, instruction->list[i]),

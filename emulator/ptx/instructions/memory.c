@@ -132,7 +132,7 @@ void ptx_emit_load(ptx_parser *parser, ptx_instruction access, unsigned size,
   if (access.space == PTX_PARAMETER && !(access.a & PTX_SLOT_REGISTER)) {
     uint64_t offset = ptx_constant_value(parser, access.a) - PTX_WINDOW_START;
     size_t limit = parser->routine->kernel.parameter_size;
-    if (offset % size == 0 && offset < limit && offset + size <= limit) {
+    if (!(offset & (size - 1)) && offset < limit && offset + size <= limit) {
       access.effect = load_parameter[parser->host_version];
       access.offset = (int32_t)offset;
       access.option = size;

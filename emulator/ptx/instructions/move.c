@@ -45,18 +45,15 @@ ptx_slot ptx_extend_wide(ptx_parser *parser, ptx_slot value, ptx_type type) {
 
 size_t ptx_pack(ptx_parser *parser, const ptx_operand *items, size_t count, ptx_type type,
                 bool is_loose, ptx_slot *out_words) {
-  size_t word_count = 0;
+  ptx_slot word = 0;
   for (size_t i = 0; i < count; i++) {
     ptx_slot value = (is_loose ? ptx_read_loosely : ptx_read)(parser, &items[i], type);
-    unsigned position = i * ptx_bits(type) % 32;
-    if (position) {
-      out_words[word_count - 1] = ptx_stack(parser, out_words[word_count - 1], value, position);
-      continue;
-    }
+    size_t position = i * ptx_bits(type);
+    word = position % 32 ? ptx_stack(parser, word, value, position % 32) : value;
     for (unsigned row = 0; row < ptx_rows(type); row++)
-      out_words[word_count++] = ptx_word(value, row);
+      out_words[position / 32 + row] = ptx_word(word, row);
   }
-  return word_count;
+  return (count * ptx_bits(type) + 31) / 32;
 }
 
 void ptx_unpack(ptx_parser *parser, const ptx_operand *items, size_t count, ptx_type type,
@@ -87,7 +84,7 @@ static ptx_slot read_movable(ptx_parser *parser, const ptx_operand *source, ptx_
   }
   if (source->kind != PTX_OPERAND_VECTOR) return ptx_read(parser, source, type);
   if (source->count == 1) return ptx_read(parser, source->items, type);
-  ptx_slot words[4];
+  ptx_slot words[4] = {0};
   size_t count = ptx_pack(parser, source->items, source->count,
                           element_of_vector(parser, source, type), false, words);
   if (count <= 2) return count == 1 ? words[0] : ptx_join(parser, words[0], words[1]);
