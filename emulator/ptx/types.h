@@ -5,27 +5,23 @@
 #include "emulator/ptx/lanes.h"
 
 /* Constant, spelling, bits, and the type of each element if it is a pair. */
-#define PTX_TYPES(X)                                                                              \
-  X(B32, b32, 32, B32)                                                                            \
-  X(F32, f32, 32, F32)                                                                            \
-  X(B64, b64, 64, B64)                                                                            \
-  X(S32, s32, 32, S32)                                                                            \
-  X(U32, u32, 32, U32)                                                                            \
-  X(S64, s64, 64, S64)                                                                            \
-  X(U64, u64, 64, U64)                                                                            \
-  X(PRED, pred, 1, PRED) X(B16, b16, 16, B16) X(S16, s16, 16, S16) X(U16, u16, 16, U16)           \
-      X(F64, f64, 64, F64) X(B8, b8, 8, B8) X(S8, s8, 8, S8) X(U8, u8, 8, U8)                     \
-          X(B128, b128, 128, B128) X(F16, f16, 16, F16) X(BF16, bf16, 16, BF16)                   \
-              X(TF32, tf32, 32, TF32) X(F16X2, f16x2, 32, F16) X(BF16X2, bf16x2, 32, BF16)        \
-                  X(F32X2, f32x2, 64, F32) X(S16X2, s16x2, 32, S16) X(U16X2, u16x2, 32, U16)      \
-                      X(E4M3, e4m3, 8, E4M3) X(E5M2, e5m2, 8, E5M2) X(E2M3, e2m3, 8, E2M3)        \
-                          X(E3M2, e3m2, 8, E3M2) X(E2M1, e2m1, 4, E2M1) X(UE8M0, ue8m0, 8, UE8M0) \
-                              X(UE4M3, ue4m3, 8, UE4M3) X(E4M3X2, e4m3x2, 16, E4M3)               \
-                                  X(E5M2X2, e5m2x2, 16, E5M2) X(E2M3X2, e2m3x2, 16, E2M3)         \
-                                      X(E3M2X2, e3m2x2, 16, E3M2) X(E2M1X2, e2m1x2, 8, E2M1)      \
-                                          X(UE8M0X2, ue8m0x2, 16, UE8M0) X(S4, s4, 4, S4)         \
-                                              X(U4, u4, 4, U4) X(S2, s2, 2, S2) X(U2, u2, 2, U2)  \
-                                                  X(B1, b1, 1, B1)
+// clang-format off
+#define PTX_TYPES(X)                                                                            \
+  X(B32, b32, 32, B32) X(F32, f32, 32, F32) X(B64, b64, 64, B64)                                \
+  X(S32, s32, 32, S32) X(U32, u32, 32, U32) X(S64, s64, 64, S64)                                \
+  X(U64, u64, 64, U64) X(PRED, pred, 1, PRED) X(B16, b16, 16, B16)                              \
+  X(S16, s16, 16, S16) X(U16, u16, 16, U16) X(F64, f64, 64, F64)                                \
+  X(B8, b8, 8, B8) X(S8, s8, 8, S8) X(U8, u8, 8, U8)                                            \
+  X(B128, b128, 128, B128) X(F16, f16, 16, F16) X(BF16, bf16, 16, BF16)                         \
+  X(TF32, tf32, 32, TF32) X(F16X2, f16x2, 32, F16) X(BF16X2, bf16x2, 32, BF16)                  \
+  X(F32X2, f32x2, 64, F32) X(S16X2, s16x2, 32, S16) X(U16X2, u16x2, 32, U16)                    \
+  X(E4M3, e4m3, 8, E4M3) X(E5M2, e5m2, 8, E5M2) X(E2M3, e2m3, 8, E2M3)                          \
+  X(E3M2, e3m2, 8, E3M2) X(E2M1, e2m1, 4, E2M1) X(UE8M0, ue8m0, 8, UE8M0)                       \
+  X(UE4M3, ue4m3, 8, UE4M3) X(E4M3X2, e4m3x2, 16, E4M3) X(E5M2X2, e5m2x2, 16, E5M2)             \
+  X(E2M3X2, e2m3x2, 16, E2M3) X(E3M2X2, e3m2x2, 16, E3M2) X(E2M1X2, e2m1x2, 8, E2M1)            \
+  X(UE8M0X2, ue8m0x2, 16, UE8M0) X(S4, s4, 4, S4) X(U4, u4, 4, U4)                              \
+  X(S2, s2, 2, S2) X(U2, u2, 2, U2) X(B1, b1, 1, B1)
+// clang-format on
 
 #define PTX_TYPE_CONSTANT(constant, spelling, bits, element) PTX_##constant,
 typedef enum ptx_type { PTX_TYPES(PTX_TYPE_CONSTANT) PTX_NO_TYPE } ptx_type;
