@@ -3,7 +3,7 @@
 #include "cuda/fusion/flow.h"
 
 /* How a register's value, or the path to an instruction, differs between threads. */
-typedef enum spread { UNSET, BY_BLOCK, BY_WARP, AS_INDEX, BY_THREAD } spread;
+typedef enum spread { UNSET, NOT_AT_ALL, BY_BLOCK, BY_WARP, AS_INDEX, BY_THREAD } spread;
 
 enum { WARP = 32, PASS_LIMIT = 12 };
 
@@ -58,7 +58,7 @@ static bool find_meetings(analysis *state) {
 }
 
 static spread spread_of(const analysis *state, uint32_t value) {
-  return state->values[value] == AS_INDEX ? BY_THREAD : MAX(state->values[value], BY_BLOCK);
+  return state->values[value] == AS_INDEX ? BY_THREAD : MAX(state->values[value], NOT_AT_ALL);
 }
 
 /* Whether the instruction, given a thread's index and its constant, drops the lane. */
@@ -86,7 +86,7 @@ static spread result_spread(const analysis *state, const xlagpu_instruction *ins
     case XLAGPU_OP_BROADCAST: return instruction->has_constant ? BY_WARP : BY_THREAD;
     default: break;
   }
-  spread result = BY_BLOCK;
+  spread result = operation == XLAGPU_OP_LOAD ? BY_BLOCK : NOT_AT_ALL; /* It may be shared. */
   for (uint32_t i = 0; i < instruction->source_count; i++) {
     bool is_index = !i && state->values[sources[0]] == AS_INDEX;
     if (is_index && operation == XLAGPU_OP_MOVE) return AS_INDEX;
@@ -106,7 +106,7 @@ static void assign(analysis *state, uint32_t value, spread added) {
 
 /* Spreads `path` over all that threads may run between a branch and its meeting. */
 static void part_ways(analysis *state, uint32_t branch, spread path) {
-  if (path <= MAX(MAX(state->branches[branch], state->paths[branch]), BY_BLOCK)) return;
+  if (path <= MAX(MAX(state->branches[branch], state->paths[branch]), NOT_AT_ALL)) return;
   state->branches[branch] = path;
   state->has_changed = true;
   uint32_t visit = ++state->visit_count, count = 0, next[2];
@@ -125,6 +125,7 @@ static bool run_pass(analysis *state, bool is_one_warp) {
   for (uint32_t i = 0; i < state->flow->instruction_count; i++) {
     const xlagpu_instruction *instruction = &state->flow->instructions[i];
     spread path = MAX(state->paths[i], spread_of(state, instruction->guard));
+    if (instruction->opcode.uses & XLAGPU_USES_CLUSTER && path > NOT_AT_ALL) return false;
     if (instruction->opcode.uses & XLAGPU_USES_WARP && path > BY_WARP) return false;
     if (instruction->opcode.uses & XLAGPU_USES_BARRIER &&
         path > (is_one_warp ? BY_WARP : BY_BLOCK)) {
@@ -148,6 +149,7 @@ bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint32_t *
     *arrays[i] = scratch + flow->register_count + i * (flow->instruction_count + 1);
   }
   if (!find_meetings(&state)) return false;
+  scratch[XLAGPU_BLOCK_INDEX] = BY_BLOCK;
   scratch[XLAGPU_THREAD_INDEX] = AS_INDEX;
   scratch[XLAGPU_ANY_VALUE] = BY_THREAD;
   for (int pass = 0; pass < PASS_LIMIT && state.has_changed; pass++) {

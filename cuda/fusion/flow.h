@@ -6,8 +6,9 @@
 
 /* Registers are numbered from XLAGPU_FIRST_REGISTER on. */
 enum {
-  XLAGPU_SAME_IN_BLOCK, /* Stands for constants, parameters and a missing guard too. */
-  XLAGPU_THREAD_INDEX,  /* A multiple of 32 that a warp shares, plus the lane. */
+  XLAGPU_SAME_FOR_ALL, /* Stands for constants, parameters and a missing guard too. */
+  XLAGPU_BLOCK_INDEX,
+  XLAGPU_THREAD_INDEX, /* A multiple of 32 that a warp shares, plus the lane. */
   XLAGPU_ANY_VALUE,
   XLAGPU_FIRST_REGISTER,
 };
@@ -31,6 +32,7 @@ typedef struct xlagpu_flow {
 /* A thread that leaves a kernel counts as having arrived at every later barrier and shuffle. In a
  * fused kernel it lives on, and would be waited for. So this proves that each barrier is reached by
  * all of a block or none, and each warp-wide instruction by all of a warp or none.
+ * For a cluster's barrier it is all of the grid or none.
  * `scratch` is register_count + XLAGPU_FLOW_ARRAYS * (instruction_count + 1) zeros. */
 enum { XLAGPU_FLOW_ARRAYS = 6 };
 bool xlagpu_flow_converges(const xlagpu_flow *flow, bool is_one_warp, uint32_t *scratch);

@@ -26,7 +26,7 @@ static bool take_register(xlagpu_translation *state, xlagpu_symbol *out_symbol) 
          out_symbol->kind == XLAGPU_SYMBOL_REGISTER;
 }
 
-/* The special registers that tell a thread its place. Launches with clusters are never fused. */
+/* The special registers that tell a thread its place. */
 static bool translate_special(xlagpu_translation *state, xlagpu_span name, uint32_t *out_value) {
   enum { THREAD, BLOCK, GRID, SHAPE, CLUSTER, KINDS };
   static const char *const stems[] = {"%tid.", "%ctaid.", "%nctaid.", "%ntid.", "%cluster_ctaid."};
@@ -37,9 +37,10 @@ static bool translate_special(xlagpu_translation *state, xlagpu_span name, uint3
   xlagpu_span stem = {name.data, name.size - 1};
   while (kind < KINDS && !xlagpu_span_equals(stem, xlagpu_span_of(stems[kind]))) kind++;
   if (kind == KINDS || axis > 2 || !state->block) return false;
+  if (kind == CLUSTER && state->code.cluster[0]) kind = BLOCK; /* The cluster is the grid. */
   const uint32_t *block = state->block;
   if (kind != THREAD) {
-    *out_value = XLAGPU_SAME_IN_BLOCK;
+    *out_value = kind == BLOCK ? XLAGPU_BLOCK_INDEX : XLAGPU_SAME_FOR_ALL;
   } else if (!axis && (block[0] % XLAGPU_WARP == 0 || block[1] * block[2] == 1)) {
     *out_value = XLAGPU_THREAD_INDEX;
   }
@@ -66,7 +67,7 @@ static bool translate_name(xlagpu_translation *state, xlagpu_instruction *instru
                            xlagpu_span opcode, bool is_result, bool is_in_address) {
   xlagpu_span name = xlagpu_tokens_next(&state->tokens);
   xlagpu_symbol symbol;
-  uint32_t value = XLAGPU_SAME_IN_BLOCK;
+  uint32_t value = XLAGPU_SAME_FOR_ALL;
   if (!xlagpu_translation_find(state, name, &symbol)) {
     return !is_result && instruction->opcode.operation == XLAGPU_OP_MOVE &&
            xlagpu_span_ends_with(opcode, XLAGPU_SPAN("32")) &&
@@ -193,6 +194,15 @@ static bool translate_barrier(xlagpu_translation *state) {
   return state->threads % XLAGPU_WARP == 0;
 }
 
+/* An arrival with its wait right behind it is a plain barrier, for all the blocks of the step. */
+static bool translate_cluster_barrier(xlagpu_translation *state,
+                                      const xlagpu_instruction *arrival) {
+  fputs("barrier.sync %cluster_barrier,%cluster_threads", state->out);
+  return state->code.cluster[0] && state->threads % XLAGPU_WARP == 0 && !arrival->guard &&
+         xlagpu_tokens_accept(&state->tokens, ";") &&
+         xlagpu_tokens_accept(&state->tokens, "barrier.cluster.wait.aligned");
+}
+
 /* Until the routine ends, a branch's target is the index of its label's symbol. */
 static bool translate_branch(xlagpu_translation *state, xlagpu_instruction *instruction) {
   const xlagpu_symbol *label = xlagpu_translation_add(
@@ -210,9 +220,10 @@ static bool translate_operation(xlagpu_translation *state, xlagpu_instruction *i
                                 xlagpu_span opcode) {
   switch (instruction->opcode.operation) {
     case XLAGPU_OP_REFUSED: return false;
-    case XLAGPU_OP_DROPPED: return instruction->guard == XLAGPU_SAME_IN_BLOCK;
+    case XLAGPU_OP_DROPPED: return instruction->guard == XLAGPU_SAME_FOR_ALL;
     case XLAGPU_OP_LOAD_PARAMETER: return translate_parameter_load(state, instruction, opcode);
     case XLAGPU_OP_BARRIER: return translate_barrier(state);
+    case XLAGPU_OP_CLUSTER_ARRIVAL: return translate_cluster_barrier(state, instruction);
     case XLAGPU_OP_BRANCH: return translate_branch(state, instruction);
     case XLAGPU_OP_RETURN:
       instruction->opcode.operation = XLAGPU_OP_BRANCH;

@@ -127,7 +127,7 @@ static void write_all_needs(xlagpu_writer *writer, const xlagpu_schedule *schedu
 static const char common_registers[] =
     ".reg .pred %yes;\n"
     ".reg .b32 %zero,%self,%decision,%thread,%block,%shared,%dynamic_shared,%barrier;\n"
-    ".reg .b32 %lanes,%unit,%word<4>;\n"
+    ".reg .b32 %cluster_barrier,%cluster_threads,%lanes,%unit,%word<4>;\n"
     ".reg .b32 %thread_x,%thread_y,%thread_z,%block_x,%block_y,%block_z,%grid_x,%grid_y,%grid_z;\n"
     ".reg .b64 %wide_zero,%from,%to,%offset,%entry;\n"
     "mov.u32 %zero,%ctaid.x;\n"

@@ -111,6 +111,9 @@ static xlagpu_opcode refine(xlagpu_opcode opcode, xlagpu_span modifiers) {
 }
 
 xlagpu_opcode xlagpu_opcode_classify(xlagpu_span text) {
+  if (XLAGPU_SPAN_IS(text, "barrier.cluster.arrive.aligned")) {
+    return (xlagpu_opcode){XLAGPU_OP_CLUSTER_ARRIVAL, XLAGPU_USES_BARRIER | XLAGPU_USES_CLUSTER};
+  }
   xlagpu_span mnemonic = {0}, modifiers = text;
   xlagpu_span_take_until(&modifiers, '.', &mnemonic);
   for (size_t i = 0; i < sizeof families / sizeof *families; i++) {

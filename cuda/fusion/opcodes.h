@@ -23,6 +23,7 @@ typedef enum xlagpu_operation {
   XLAGPU_OP_BROADCAST, /* shfl.idx */
   XLAGPU_OP_WARP_WIDE,
   XLAGPU_OP_BARRIER,
+  XLAGPU_OP_CLUSTER_ARRIVAL,
   XLAGPU_OP_BRANCH,
   XLAGPU_OP_CALL,
   XLAGPU_OP_RETURN,
@@ -36,6 +37,7 @@ enum {
   XLAGPU_USES_WARP = 4,
   XLAGPU_USES_BARRIER = 8,
   XLAGPU_USES_ORDERED_ATOMICS = 16, /* The order of the threads shows in the result. */
+  XLAGPU_USES_CLUSTER = 32,
 };
 
 typedef struct xlagpu_opcode {

@@ -68,6 +68,10 @@ const xlagpu_relocation *xlagpu_argument_relocation(const xlagpu_launch_thunk *l
   return NULL;
 }
 
+static bool is_whole_grid(const xlagpu_launch_thunk *launch, const uint32_t cluster[3]) {
+  return !memcmp(cluster, launch->grid, sizeof launch->grid);
+}
+
 static bool shape_launch(xlagpu_part *part) {
   const xlagpu_launch_thunk *launch = &part->step->launch;
   uint64_t threads = 1, blocks = 1;
@@ -78,7 +82,8 @@ static bool shape_launch(xlagpu_part *part) {
   if (!threads || !blocks || threads > BLOCK_LIMIT) return false;
   part->block_threads = threads;
   part->block_count = blocks;
-  return blocks * xlagpu_whole_warps(threads) <= STEP_THREAD_LIMIT && !launch->cluster[0] &&
+  return blocks * xlagpu_whole_warps(threads) <= STEP_THREAD_LIMIT &&
+         (!launch->cluster[0] || is_whole_grid(launch, launch->cluster)) &&
          launch->shared_bytes <= XLAGPU_STATIC_SHARED_LIMIT;
 }
 
@@ -165,6 +170,11 @@ static bool judge_launch(xlagpu_sources *sources, xlagpu_part *part) {
   uint32_t most_instructions = XLAGPU_SPARE_WORK / MAX(warps * (part->block_count - 1), 1);
   const xlagpu_code *code = part->code = xlagpu_sources_code(sources, launch, most_instructions);
   if (!code || !has_arguments(launch, code)) return false;
+  if (launch->cluster[0] || code->cluster[0]) { /* Its blocks must all run side by side. */
+    part->totals.widest_block = warps * XLAGPU_WARP * part->block_count;
+    if (!is_whole_grid(launch, code->cluster) || part->totals.widest_block > BLOCK_LIMIT)
+      return false;
+  }
   /* Warps take their turns in another order in another kernel. */
   if (code->uses & XLAGPU_USES_ORDERED_ATOMICS && warps * part->block_count > 1) return false;
   part->block_work = MIN((uint64_t)code->length * warps, UINT32_MAX);

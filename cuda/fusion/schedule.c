@@ -29,6 +29,7 @@ static xlagpu_phase with_part(xlagpu_phase phase, const xlagpu_part *part) {
   phase.threads += xlagpu_whole_warps(part->block_threads) * part->block_count;
   phase.shared_size += part->block_shared_size * part->block_count;
   phase.barrier_count += xlagpu_part_takes_barrier(part) * part->block_count;
+  phase.barrier_count += part->code && part->code->uses & XLAGPU_USES_CLUSTER;
   phase.work += (uint64_t)part->block_work * part->block_count;
   phase.longest_block = MAX(phase.longest_block, part->block_work);
   return phase;

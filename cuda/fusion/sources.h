@@ -28,6 +28,7 @@ typedef struct xlagpu_argument {
  *   %thread_x, %block_x, %grid_x ...    in place of the special registers
  *   %shared, %dynamic_shared, %barrier  what this block has to itself
  *   %lanes                              the lanes of this warp that are in the block
+ *   %cluster_barrier, %cluster_threads  the barrier of its cluster, and how many meet there
  * Its local memory is the variable `depot0`. */
 typedef struct xlagpu_code {
   const char *text;
@@ -37,6 +38,7 @@ typedef struct xlagpu_code {
   unsigned uses;   /* XLAGPU_USES_... */
   unsigned axes;   /* Bit 0 to 2: it reads %thread_x to z. 3 to 5: %block. 6 to 8: %grid. */
   int architecture;
+  uint32_t cluster[3]; /* That it asks for, or zeros. */
   bool has_shared;
   uint32_t static_shared_size, local_size;
   uint32_t argument_count, need_count;

@@ -94,6 +94,10 @@ static void write_launch(FILE *out, const xlagpu_part *part, xlagpu_placement *n
             next->barrier);
     next->barrier += part->block_count;
   }
+  if (code->uses & XLAGPU_USES_CLUSTER) {
+    fprintf(out, "mov.u32 %%cluster_barrier,%u;\nmov.u32 %%cluster_threads,%u;\n", next->barrier++,
+            part->block_threads * part->block_count);
+  }
   if (code->uses & (XLAGPU_USES_WARP | XLAGPU_USES_BARRIER)) write_lanes(out, part->block_threads);
   /* A launch starts with its warps converged, and aligned instructions count on that. */
   if (code->uses & XLAGPU_USES_WARP) fputs("bar.warp.sync %lanes;\n", out);

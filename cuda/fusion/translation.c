@@ -90,12 +90,17 @@ static bool take_bounds(xlagpu_translation *state) {
   const uint32_t *block = state->block;
   while (xlagpu_tokens_peek(tokens) == '.') {
     xlagpu_span name = xlagpu_tokens_next(tokens);
+    if (XLAGPU_SPAN_IS(name, ".explicitcluster") &&
+        XLAGPU_SPAN_IS(tokens->current, ".reqnctapercluster"))
+      continue;
     uint32_t bound[3] = {1, 1, 1}, count = 0;
     do {
       if (!xlagpu_tokens_accept_number(tokens, &bound[count++])) return false;
     } while (count < 3 && xlagpu_tokens_accept(tokens, ","));
     if (XLAGPU_SPAN_IS(name, ".reqntid")) {
       if (memcmp(bound, block, sizeof bound) != 0) return false;
+    } else if (XLAGPU_SPAN_IS(name, ".reqnctapercluster")) {
+      memcpy(state->code.cluster, bound, sizeof bound);
     } else if (XLAGPU_SPAN_IS(name, ".maxntid")) {
       if (state->threads > (uint64_t)bound[0] * bound[1] * bound[2]) return false;
     } else if (!xlagpu_is_among(name, ".minnctapersm .maxnreg")) {

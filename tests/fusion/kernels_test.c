@@ -118,18 +118,21 @@ Test(kernels, returns_ahead_of_a_shuffle) {
   assert_refused(BODY("and.b32 %y, %t, 48; setp.ne.u32 %p, %y, 0; @%p ret;" SHUFFLE), 1, 128);
 }
 
-#define LOOK_UP(values)                                                                            \
-  (source) {                                                                                       \
-    ".local .align 4 .b8 depot[16]; mov.u64 %a, depot; ld.global.u32 %x, [%from];"                 \
-    "st.local.u32 [%a+4], %x; { .param .b32 argument; .param .b32 result;"                         \
-    "st.param.b32 [argument], %x; call.uni (result), pick, (argument); ld.param.b32 %y, [result];" \
-    "} ld.local.u32 %x, [depot+4]; add.u32 %x, %x, %y;" STORE,                                     \
-        ".global .align 4 .u32 table[2] = {" values                                                \
-        "};"                                                                                       \
-        ".func (.param .b32 picked) pick(.param .b32 key) { .reg .b32 %r<2>; .reg .b64 %a;"        \
-        "ld.param.b32 %r0, [key]; and.b32 %r0, %r0, 1; mov.u64 %a, table;"                         \
-        "mad.wide.u32 %a, %r0, 4, %a; ld.global.nc.u32 %r1, [%a]; st.param.b32 [picked], %r1;"     \
-        "ret; }"                                                                                   \
+#define LOOK_UP(values)                                                                        \
+  (source) {                                                                                   \
+    .body =                                                                                    \
+        ".local .align 4 .b8 depot[16]; mov.u64 %a, depot; ld.global.u32 %x, [%from];"         \
+        "st.local.u32 [%a+4], %x; { .param .b32 argument; .param .b32 result;"                 \
+        "st.param.b32 [argument], %x; call.uni (result), pick, (argument); ld.param.b32 %y, "  \
+        "[result];"                                                                            \
+        "} ld.local.u32 %x, [depot+4]; add.u32 %x, %x, %y;" STORE,                             \
+    .module =                                                                                  \
+        ".global .align 4 .u32 table[2] = {" values                                            \
+        "};"                                                                                   \
+        ".func (.param .b32 picked) pick(.param .b32 key) { .reg .b32 %r<2>; .reg .b64 %a;"    \
+        "ld.param.b32 %r0, [key]; and.b32 %r0, %r0, 1; mov.u64 %a, table;"                     \
+        "mad.wide.u32 %a, %r0, 4, %a; ld.global.nc.u32 %r1, [%a]; st.param.b32 [picked], %r1;" \
+        "ret; }"                                                                               \
   }
 
 Test(kernels, functions_tables_and_depots_of_one_name) {
@@ -141,8 +144,9 @@ Test(kernels, functions_tables_and_depots_of_one_name) {
 Test(kernels, variables_that_may_change) {
   static const char body[] =
       "ld.global.u32 %x, [state]; add.u32 %x, %x, 1; st.global.u32 [state], %x;" STORE;
-  assert_refused((source){body, ".visible .global .u32 state[1] = {5};"}, 1, 1);
-  xlagpu_thunk step = launch((source){body, ".global .u32 state[1] = {5};"}, 1, 1, A, B);
+  assert_refused((source){.body = body, .module = ".visible .global .u32 state[1] = {5};"}, 1, 1);
+  xlagpu_thunk step =
+      launch((source){.body = body, .module = ".global .u32 state[1] = {5};"}, 1, 1, A, B);
   kit.modules[step.launch.kernel].has_state = true;
   assert_fuses_as("while(|kk)", loop_of(step));
 }
@@ -190,6 +194,27 @@ Test(kernels, programmatic_launches_and_clusters) {
   step.launch.cluster[0] = 2;
   step.launch.cluster[1] = step.launch.cluster[2] = 1;
   assert_fuses_as("while(|kk)", loop_of(step));
+}
+
+#define CLUSTER_BARRIER "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;"
+#define IN_CLUSTER(text) \
+  ((source){.body = (text), .bounds = ".explicitcluster .reqnctapercluster 4, 1, 1"})
+
+Test(kernels, a_cluster_that_is_the_whole_grid) {
+  kit.header = ".version 8.8\n.target sm_90a";
+  source exchange =
+      IN_CLUSTER("@%inside ld.global.u32 %x, [%from];" STORE CLUSTER_BARRIER
+                 "xor.b32 %y, %i, 255; mad.wide.u32 %a, %y, 4, %out; @%inside ld.global.u32 %x, "
+                 "[%a];" CLUSTER_BARRIER "mov.u32 %y, %cluster_ctaid.x; add.u32 %x, %x, %y;" STORE);
+  assert_fused(exchange, 4, 64);
+  assert_fused(exchange, 4, 256);
+  assert_fused(IN_CLUSTER("mov.u32 %x, %ctaid.x; setp.eq.u32 %p, %x, 1; @%p bra OVER; bar.sync 0; "
+                          "OVER:" CLUSTER_BARRIER STORE),
+               4, 64);
+  assert_refused(exchange, 4, 512);
+  assert_refused(IN_CLUSTER(CLUSTER_BARRIER), 8, 32);
+  assert_refused(
+      IN_CLUSTER("mov.u32 %x, %ctaid.x; setp.eq.u32 %p, %x, 1; @%p ret;" CLUSTER_BARRIER), 4, 32);
 }
 
 Test(kernels, the_module_loads_on_old_drivers_and_new_gpus) {

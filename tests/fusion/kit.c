@@ -28,10 +28,11 @@ const source reverse = {.body = ".shared .align 4 .b8 tile[4096];" REVERSE_THROU
 
 /* With static shared memory too, and a second barrier number. */
 const source reverse_dynamic = {
-    ".shared .align 4 .b8 first[8]; setp.eq.u32 %p, %t, 0; @%p st.shared.u32 [first+4], %i;"
-    "bar.sync 3;" REVERSE_THROUGH_TILE
-    "ld.shared.u32 %y, [first+4]; add.u32 %x, %x, %y; @%inside st.global.u32 [%to], %x;",
-    ".extern .shared .align 16 .b8 tile[];"};
+    .body =
+        ".shared .align 4 .b8 first[8]; setp.eq.u32 %p, %t, 0; @%p st.shared.u32 [first+4], %i;"
+        "bar.sync 3;" REVERSE_THROUGH_TILE
+        "ld.shared.u32 %y, [first+4]; add.u32 %x, %x, %y; @%inside st.global.u32 [%to], %x;",
+    .module = ".extern .shared .align 16 .b8 tile[];"};
 
 const source swap_pairs = {
     .body =
@@ -46,7 +47,7 @@ const source count_down = {
 
 static const char frame[] =
     "%s\n.address_size 64\n%s\n"
-    ".visible .entry step(.param .u64 in, .param .u32 count, .param .u64 out) {\n"
+    ".visible .entry step(.param .u64 in, .param .u32 count, .param .u64 out) %s {\n"
     ".reg .pred %%inside, %%p, %%q; .reg .b32 %%t, %%n, %%i, %%count, %%x, %%y; .reg .f32 %%f;\n"
     ".reg .b64 %%in, %%out, %%from, %%to, %%a;\n"
     "ld.param.u64 %%in, [in]; ld.param.u64 %%out, [out]; ld.param.u32 %%count, [count];\n"
@@ -59,7 +60,9 @@ uint32_t add_kernel(source text) {
   const char *header = kit.header ? kit.header : ".version 8.0\n.target sm_80";
   size_t size = sizeof frame + strlen(text.body) + 1024;
   char *ptx = XLAGPU_ARENA_NEW(&kit.arena, char, size);
-  cr_assert_lt(snprintf(ptx, size, frame, header, text.module ? text.module : "", text.body), size);
+  cr_assert_lt(snprintf(ptx, size, frame, header, text.module ? text.module : "",
+                        text.bounds ? text.bounds : "", text.body),
+               size);
   cr_assert_lt(kit.kernel_count, KERNEL_LIMIT);
   kit.modules[kit.kernel_count] = (xlagpu_module){.ptx = ptx};
   kit.kernels[kit.kernel_count] = (xlagpu_kernel){kit.kernel_count, "step"};

@@ -28,7 +28,7 @@ extern struct kit {
  *   %in, %out, and %from, %to: the addresses of word %i there
  * %x, %y, %p, %q, %f and %a are free. */
 typedef struct source {
-  const char *body, *module;
+  const char *body, *module, *bounds;
 } source;
 
 extern const source mix, rotate, reverse, reverse_dynamic, swap_pairs, count_down;
