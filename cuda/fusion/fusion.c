@@ -137,7 +137,6 @@ static xlagpu_error *fuse_sequence(fuser *state, xlagpu_part *parts, place where
                                    xlagpu_sequence *sequence) {
   xlagpu_thunk *steps = NULL; /* Made at the first change. */
   size_t count = 0;
-  bool follows_fused = false;
   for (size_t i = 0, taken; i < sequence->count; i += MAX(taken, 1), count++) {
     xlagpu_thunk step = sequence->thunks[i];
     uint32_t kernels_before = state->fusion->kernel_count;
@@ -149,11 +148,7 @@ static xlagpu_error *fuse_sequence(fuser *state, xlagpu_part *parts, place where
           add_kernel(state, &parts[i], taken, where, &scheduler.schedule, &step));
     } else if (parts[i].child_count) {
       XLAGPU_RETURN_IF_ERROR(fuse_inside(state, &parts[i], where, &step));
-    } else if (step.kind == XLAGPU_THUNK_LAUNCH && follows_fused) {
-      /* XLA let it start early beside the last of the fused steps, not beside them all. */
-      step.launch.programmatic = false;
     }
-    follows_fused = taken;
     if (!steps && state->fusion->kernel_count > kernels_before) {
       steps = xlagpu_arena_copy(&state->program->arena, sequence->thunks,
                                 sequence->count * sizeof *steps);
