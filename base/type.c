@@ -31,6 +31,7 @@ static const type_info types[] = {
     [XLAGPU_F8E4M3FNUZ] = {"float8_e4m3fnuz", 8},
     [XLAGPU_F8E5M2] = {"float8_e5m2", 8},
     [XLAGPU_F8E5M2FNUZ] = {"float8_e5m2fnuz", 8},
+    [XLAGPU_F8E5M3FNU] = {"float8_e5m3fnu", 8},
     [XLAGPU_F8E8M0FNU] = {"float8_e8m0fnu", 8},
     [XLAGPU_BF16] = {"bfloat16", 16},
     [XLAGPU_F16] = {"float16", 16},

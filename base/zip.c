@@ -1,5 +1,6 @@
 #include "base/zip.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <string.h>
 #define ZLIB_CONST
@@ -113,7 +114,18 @@ static unsigned next_step(uint64_t remaining) {
   return remaining < UINT_MAX ? remaining : UINT_MAX;
 }
 
+/* Several times faster than zlib, but it cannot stop early. */
+static bool inflate_whole(const xlagpu_zip_entry *member, void *to) {
+  struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+  bool done =
+      inflater && libdeflate_deflate_decompress(inflater, member->data, member->stored_size, to,
+                                                member->size, NULL) == LIBDEFLATE_SUCCESS;
+  libdeflate_free_decompressor(inflater);
+  return done;
+}
+
 bool xlagpu_zip_inflate(const xlagpu_zip_entry *member, void *to, size_t size) {
+  if (size == member->size) return inflate_whole(member, to);
   z_stream stream = {.next_in = member->data, .next_out = to};
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) return false;
   for (int result = Z_OK; result == Z_OK && stream.total_out < size;) {
@@ -126,5 +138,5 @@ bool xlagpu_zip_inflate(const xlagpu_zip_entry *member, void *to, size_t size) {
 }
 
 bool xlagpu_zip_checksum_matches(const xlagpu_zip_entry *member, const void *contents) {
-  return crc32_z(0, contents, member->size) == member->checksum;
+  return libdeflate_crc32(0, contents, member->size) == member->checksum;
 }

@@ -15,6 +15,7 @@ function(add_null_library target file)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${file} SUFFIX ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/null-driver)
   add_dependencies(bench-xla ${target})
+  install(TARGETS ${target} DESTINATION lib/null-driver COMPONENT device-suite EXCLUDE_FROM_ALL)
 endfunction()
 
 function(add_null_companion file runtime_version)
@@ -29,4 +30,5 @@ add_null_companion(libcudart.so.12 12090)
 add_null_companion(libcudart.so.13 13000)
 add_null_companion(libnvidia-ml.so.1 0)
 
+install(TARGETS bench-xlagpu bench-xla DESTINATION bin COMPONENT device-suite EXCLUDE_FROM_ALL)
 add_custom_target(bench DEPENDS bench-xlagpu bench-xla xlagpu-run xlagpu-inspect)

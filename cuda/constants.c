@@ -4,15 +4,13 @@
 #include "cuda/program.h"
 #include "runtime/transfer.h"
 
-/* The executable's constants, then the graph plans' tables. NULL past the last. */
+/* The executable's constants, then the graph plan's tables. NULL past the last. */
 static const xlagpu_constant *constant_at(const xlagpu_program *program, size_t index) {
   const xlagpu_executable *executable = program->executable;
   const xlagpu_cuda_program *cuda = program->backend;
   if (index < executable->constant_count) return &executable->constants[index];
   index -= executable->constant_count;
-  if (index < cuda->graph_plan.table_count) return &cuda->graph_plan.tables[index];
-  index -= cuda->graph_plan.table_count;
-  return index < cuda->fused.graph_plan.table_count ? &cuda->fused.graph_plan.tables[index] : NULL;
+  return index < cuda->graph_plan.table_count ? &cuda->graph_plan.tables[index] : NULL;
 }
 
 static xlagpu_error *find_global(const xlagpu_program *program, const xlagpu_constant *constant,

@@ -1,53 +1,93 @@
 #include "cuda/fused_plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cuda/control_kernels.h"
 #include "cuda/module.h"
 #include "cuda/program.h"
+#include "cuda/steps.h"
 
 enum {
   RUNS_BEFORE_COMPILING = 8,
   /* Rough times in microseconds; docs/fusion.md says where they come from. */
   LAUNCH_TIME = 2,
   COMPILER_START_TIME = 20000,
-  INSTRUCTION_TIME = 60,
+  INSTRUCTION_TIME = 75,
 };
 
-xlagpu_error *xlagpu_fused_plan_create(xlagpu_program *program, xlagpu_sequence steps,
-                                       uint32_t first_kernel, xlagpu_fused_plan *out_fused) {
-  out_fused->program = program;
-  out_fused->first_kernel = first_kernel;
-  XLAGPU_RETURN_IF_ERROR(xlagpu_fuse(program, steps, first_kernel, &out_fused->fusion));
-  if (!out_fused->fusion.ptx) return NULL;
-  return xlagpu_graph_plan_create(program, out_fused->fusion.steps, &out_fused->graph_plan);
+static uint32_t first_kernel(const xlagpu_program *program) {
+  return program->executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT;
+}
+
+static xlagpu_error *generate(xlagpu_fused_plan *fused) {
+  if (fused->is_generated) return NULL;
+  fused->is_generated = true;
+  const xlagpu_program *program = fused->program;
+  xlagpu_program *workspace = &fused->workspace;
+  *workspace = (xlagpu_program){.device = program->device,
+                                .executable = program->executable,
+                                .seed_slot = program->seed_slot};
+  for (uint32_t i = 0, index; i < program->slot_count; i++) {
+    XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(workspace, program->slots[i], &index));
+  }
+  const xlagpu_cuda_program *cuda = program->backend;
+  return xlagpu_fuse(workspace, cuda->plan.steps, first_kernel(program), &fused->fusion);
 }
 
 static xlagpu_error *compile(xlagpu_fused_plan *fused) {
+  XLAGPU_RETURN_IF_ERROR(generate(fused));
+  const xlagpu_fusion *fusion = &fused->fusion;
+  if (!fusion->ptx) return NULL;
   const xlagpu_cuda_driver *driver = xlagpu_cuda_driver_of(fused->program->device);
   const xlagpu_cuda_program *cuda = fused->program->backend;
-  XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_ptx(driver, fused->fusion.ptx, &fused->module));
-  for (uint32_t i = 0; i < fused->fusion.kernel_count; i++) {
-    XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(driver, cuModuleGetFunction,
-                                       &cuda->functions[fused->first_kernel + i], fused->module,
-                                       fused->fusion.kernel_names[i]));
+  uint32_t first = first_kernel(fused->program);
+  CUfunction *functions =
+      XLAGPU_ARENA_NEW(&fused->workspace.arena, CUfunction, first + fusion->kernel_count);
+  if (!functions) return xlagpu_error_out_of_memory();
+  memcpy(functions, cuda->functions, first * sizeof *functions);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_graph_plan_create(&fused->workspace, fusion->steps, functions,
+                                                  &cuda->graph_plan, &fused->graph_plan));
+  XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_ptx(driver, fusion->ptx, &fused->module));
+  for (uint32_t i = 0; i < fusion->kernel_count; i++) {
+    XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(driver, cuModuleGetFunction, &functions[first + i],
+                                       fused->module, fusion->kernel_names[i]));
   }
   atomic_store(&fused->is_ready, true);
   return NULL;
 }
 
-/* Unless asked for, fusion may fail quietly: a driver can be too old for XLA's PTX and still run
- * its cubins, and the unfused graph gives the same results. */
-xlagpu_error *xlagpu_fused_compile_if_due(xlagpu_fused_plan *fused, xlagpu_fusion_time when) {
-  if (!fused->fusion.ptx) return NULL;
-  uint64_t compile_time = COMPILER_START_TIME + INSTRUCTION_TIME * fused->fusion.instruction_count;
-  bool is_demanded = when == XLAGPU_FUSE_AT_CREATION;
-  if (!is_demanded && fused->fusion.saved_launches < compile_time / LAUNCH_TIME) return NULL;
-  atomic_store(&fused->run_count, RUNS_BEFORE_COMPILING);
-  xlagpu_error *error = compile(fused);
-  if (error && is_demanded) return xlagpu_error_wrap(error, "compiling fused kernels");
+/* Unless asked for, fusion may fail quietly: the unfused graph gives the same results. */
+static bool succeeds(xlagpu_error *error) {
+  bool succeeded = !error;
   xlagpu_error_destroy(error);
+  return succeeded;
+}
+
+static bool repays(uint64_t saved_launches, uint64_t instruction_count) {
+  return saved_launches >=
+         (COMPILER_START_TIME + INSTRUCTION_TIME * instruction_count) / LAUNCH_TIME;
+}
+
+xlagpu_error *xlagpu_fused_plan_start(xlagpu_fused_plan *fused, const xlagpu_program *program,
+                                      xlagpu_fusion_time when) {
+  fused->program = program;
+  if (when == XLAGPU_FUSE_AT_CREATION) {
+    xlagpu_error *error = compile(fused);
+    return error ? xlagpu_error_wrap(error, "compiling fused kernels") : NULL;
+  }
+  const xlagpu_cuda_program *cuda = program->backend;
+  if (repays(xlagpu_steps_run_length(cuda->plan.steps), 0)) {
+    if (!succeeds(generate(fused))) return NULL;
+    if (repays(fused->fusion.saved_launches, fused->fusion.instruction_count)) {
+      succeeds(compile(fused));
+      return NULL;
+    }
+  }
+  atomic_store(&fused->runs_to_wait, RUNS_BEFORE_COMPILING);
+  atomic_store(&fused->is_pending, true);
   return NULL;
 }
 
@@ -76,16 +116,19 @@ static void *compile_in_background(void *argument) {
   const xlagpu_device *device = fused->program->device;
   pthread_mutex_lock(&background.lock);
   if (!background.is_exiting && xlagpu_device_enter_quietly(device)) {
-    xlagpu_error_destroy(compile(fused));
+    succeeds(compile(fused));
     device->ops->leave(device);
   }
   pthread_mutex_unlock(&background.lock);
+  atomic_store(&fused->is_pending, false);
   return NULL;
 }
 
 void xlagpu_fused_note_run(xlagpu_fused_plan *fused) {
-  if (atomic_load(&fused->run_count) >= RUNS_BEFORE_COMPILING) return;
-  if (atomic_fetch_add(&fused->run_count, 1) != RUNS_BEFORE_COMPILING - 1) return;
+  unsigned left = atomic_load(&fused->runs_to_wait);
+  /* A run that loses the race goes uncounted. */
+  if (!left || !atomic_compare_exchange_strong(&fused->runs_to_wait, &left, left - 1) || left > 1)
+    return;
   pthread_once(&background.once, guard_exit);
   fused->has_thread = !pthread_create(&fused->thread, NULL, compile_in_background, fused);
 }
@@ -93,4 +136,5 @@ void xlagpu_fused_note_run(xlagpu_fused_plan *fused) {
 void xlagpu_fused_plan_release(xlagpu_fused_plan *fused) {
   if (fused->has_thread) pthread_join(fused->thread, NULL);
   if (fused->module) xlagpu_cuda_driver_of(fused->program->device)->cuModuleUnload(fused->module);
+  xlagpu_arena_release(&fused->workspace.arena);
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "cuda/arguments.h"
-#include "cuda/program.h"
+#include "cuda/device.h"
 
 /* A kernel node whose arguments follow the caller's buffers. */
 typedef struct bound_node {
@@ -20,7 +20,7 @@ struct xlagpu_graph {
   const xlagpu_program *program;
   const xlagpu_graph_plan *plan;
   const xlagpu_cuda_driver *driver;
-  const CUfunction *functions;
+
   uint64_t *addresses; /* By slot, with this graph's own conditional handles. */
   bool is_up_to_date;  /* With `addresses`. */
   CUgraph root;        /* Updates name its nodes, so it stays. */
@@ -52,7 +52,7 @@ static void clear_parameters(CUgraphNodeParams *parameters, CUgraphNodeType type
 static void describe_kernel(const xlagpu_graph *owner, const xlagpu_launch_thunk *launch,
                             xlagpu_arguments arguments, CUgraphNodeParams *out) {
   clear_parameters(out, CU_GRAPH_NODE_TYPE_KERNEL);
-  out->kernel.func = owner->functions[launch->kernel];
+  out->kernel.func = owner->plan->functions[launch->kernel];
   out->kernel.gridDimX = launch->grid[0];
   out->kernel.gridDimY = launch->grid[1];
   out->kernel.gridDimZ = launch->grid[2];
@@ -162,15 +162,13 @@ static xlagpu_error *build(xlagpu_graph *graph) {
 
 xlagpu_error *xlagpu_graph_create(const xlagpu_program *program, const xlagpu_graph_plan *plan,
                                   const uint64_t *addresses, xlagpu_graph **out_graph) {
-  const xlagpu_cuda_program *cuda = program->backend;
   xlagpu_graph *graph = malloc(sizeof *graph);
   if (!graph) return xlagpu_error_out_of_memory();
-  *graph = (xlagpu_graph){.program = program,
-                          .plan = plan,
-                          .driver = xlagpu_cuda_driver_of(program->device),
-                          .functions = cuda->functions};
-  graph->addresses =
-      xlagpu_arena_copy(&graph->arena, addresses, program->slot_count * sizeof *addresses);
+  *graph = (xlagpu_graph){
+      .program = program, .plan = plan, .driver = xlagpu_cuda_driver_of(program->device)};
+  graph->addresses = XLAGPU_ARENA_NEW(&graph->arena, uint64_t, plan->slot_count);
+  if (graph->addresses)
+    memcpy(graph->addresses, addresses, program->slot_count * sizeof *addresses);
   graph->bound = XLAGPU_ARENA_NEW(&graph->arena, bound_node, plan->bound_node_count);
   xlagpu_error *error =
       graph->addresses && graph->bound ? build(graph) : xlagpu_error_out_of_memory();

@@ -50,7 +50,7 @@ xlagpu_error *xlagpu_graph_cache_prepare(xlagpu_call *call) {
   if (!graphs) return xlagpu_error_out_of_memory();
   graphs->end = graphs->entries;
   const xlagpu_graph_plan *fused = xlagpu_fused_plan_if_ready(&cuda->fused);
-  graphs->is_plan_final = fused || !cuda->fused.fusion.ptx;
+  graphs->is_plan_final = fused != NULL;
   return add_graph(call, fused ? fused : &cuda->graph_plan);
 }
 
@@ -78,11 +78,13 @@ static bool try_add_graph(xlagpu_call *call, const xlagpu_graph_plan *plan) {
 static void move_to_fused_plan(xlagpu_call *call, CUstream stream) {
   cache *graphs = call->backend;
   xlagpu_cuda_program *cuda = call->program->backend;
-  xlagpu_fused_note_run(&cuda->fused);
+  if (atomic_load(&cuda->fused.is_pending)) {
+    xlagpu_fused_note_run(&cuda->fused);
+    return;
+  }
   const xlagpu_graph_plan *fused = xlagpu_fused_plan_if_ready(&cuda->fused);
-  if (!fused || !may_change_graph(graphs, stream)) return;
-  graphs->is_plan_final = true;
-  call->addresses_moved |= try_add_graph(call, fused);
+  graphs->is_plan_final = !fused || may_change_graph(graphs, stream);
+  if (fused && graphs->is_plan_final) call->addresses_moved |= try_add_graph(call, fused);
 }
 
 static bool recurs(cache *graphs, const uint64_t *addresses) {

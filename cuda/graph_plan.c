@@ -17,7 +17,8 @@ typedef struct loop_position {
 typedef struct planner {
   xlagpu_program *program;
   xlagpu_graph_plan *plan;
-  uint32_t counter_slot; /* 8 bytes for each loop that counts its trips. */
+  const xlagpu_graph_plan *unfused;
+  uint64_t counter_bytes;
   uint32_t loop_depth;
   loop_position loops[XLAGPU_LOOP_DEPTH_LIMIT];
 } planner;
@@ -78,14 +79,21 @@ static xlagpu_error *add_control_launch(planner *state, xlagpu_graph_body *body,
   return launch ? add_launch(state, body, launch) : xlagpu_error_out_of_memory();
 }
 
+/* Fusion only takes loops and copies away, or shrinks a loop's body, so this is a fault of ours. */
+static xlagpu_error *outgrows_unfused(void) {
+  return xlagpu_error_create(XLAGPU_INTERNAL, "the fused graph needs more than the unfused one");
+}
+
 static xlagpu_error *add_table(planner *state, const xlagpu_loop_offset *offset,
                                xlagpu_slice *out_table) {
   xlagpu_graph_plan *plan = state->plan;
   *out_table = (xlagpu_slice){.size = offset->table_size * sizeof *offset->table};
-  for (uint32_t i = plan->table_count; i-- && i + UNROLLED_BODY_NODES >= plan->table_count;) {
-    out_table->allocation = plan->tables[i].allocation;
-    if (plan->tables[i].data == offset->table) return NULL; /* An unrolled trip brought it. */
+  const xlagpu_graph_plan *known = state->unfused ? state->unfused : plan;
+  for (uint32_t i = known->table_count; i--;) {
+    out_table->allocation = known->tables[i].allocation;
+    if (known->tables[i].data == offset->table) return NULL;
   }
+  if (state->unfused) return outgrows_unfused();
   xlagpu_slot slot = {.kind = XLAGPU_SLOT_FIXED, .size = out_table->size};
   XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, &out_table->allocation));
   xlagpu_constant *tables =
@@ -159,14 +167,16 @@ static xlagpu_error *start_conditional_node(planner *state, CUgraphConditionalNo
 }
 
 static xlagpu_error *add_counter(planner *state, xlagpu_slice *out_counter) {
-  if (state->counter_slot == XLAGPU_NO_INDEX) {
+  uint32_t *index = &state->plan->counter_slot;
+  if (*index == XLAGPU_NO_INDEX) {
     xlagpu_slot slot = {.kind = XLAGPU_SLOT_TEMPORARY};
-    XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, &state->counter_slot));
+    XLAGPU_RETURN_IF_ERROR(xlagpu_program_add_slot(state->program, slot, index));
   }
-  xlagpu_slot *slot = &state->program->slots[state->counter_slot];
-  *out_counter = (xlagpu_slice){state->counter_slot, slot->size, sizeof(uint64_t), NULL};
-  slot->size += out_counter->size;
-  return NULL;
+  *out_counter = (xlagpu_slice){*index, state->counter_bytes, sizeof(uint64_t), NULL};
+  state->counter_bytes += out_counter->size;
+  xlagpu_slot *slot = &state->program->slots[*index];
+  if (!state->unfused) slot->size = state->counter_bytes;
+  return slot->size < state->counter_bytes ? outgrows_unfused() : NULL;
 }
 
 /* Decides whether the innermost loop goes on: once ahead of its node, and after every trip. */
@@ -286,9 +296,12 @@ static xlagpu_error *add_steps(planner *state, xlagpu_graph_body *body, xlagpu_s
 }
 
 xlagpu_error *xlagpu_graph_plan_create(xlagpu_program *program, xlagpu_sequence steps,
+                                       const CUfunction *functions,
+                                       const xlagpu_graph_plan *unfused,
                                        xlagpu_graph_plan *out_plan) {
-  planner state = {.program = program, .plan = out_plan, .counter_slot = XLAGPU_NO_INDEX};
-  *out_plan = (xlagpu_graph_plan){0};
+  planner state = {.program = program, .plan = out_plan, .unfused = unfused};
+  *out_plan = (xlagpu_graph_plan){
+      .functions = functions, .counter_slot = unfused ? unfused->counter_slot : XLAGPU_NO_INDEX};
   out_plan->buffer_slots = XLAGPU_ARENA_NEW(&program->arena, uint32_t, program->slot_count);
   if (!out_plan->buffer_slots) return xlagpu_error_out_of_memory();
   for (uint32_t i = 0; i < program->slot_count; i++) {
@@ -296,5 +309,6 @@ xlagpu_error *xlagpu_graph_plan_create(xlagpu_program *program, xlagpu_sequence 
     out_plan->buffer_slots[out_plan->buffer_slot_count++] = i;
   }
   XLAGPU_RETURN_IF_ERROR(add_steps(&state, &out_plan->root, steps));
+  out_plan->slot_count = program->slot_count;
   return xlagpu_graph_add_edges(program, &out_plan->root);
 }

@@ -30,6 +30,9 @@ typedef struct xlagpu_graph_node {
 
 typedef struct xlagpu_graph_plan {
   xlagpu_graph_body root;
+  const CUfunction *functions; /* By kernel. */
+  uint32_t slot_count;
+  uint32_t counter_slot; /* 8 bytes for each loop that counts its trips. */
   uint32_t node_count, bound_node_count;
   uint32_t buffer_slot_count;
   uint32_t *buffer_slots; /* Those that hold the caller's buffers. */
@@ -38,9 +41,12 @@ typedef struct xlagpu_graph_plan {
   xlagpu_constant *tables; /* Of loop offsets. */
 } xlagpu_graph_plan;
 
-/* Adds the slots that the graph needs. */
+/* Adds the slots that the graph needs. Given the plan of the same steps before fusion, it takes
+ * that one's counters and tables, and so needs no device memory of its own. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_graph_plan_create(xlagpu_program *program,
                                                       xlagpu_sequence steps,
+                                                      const CUfunction *functions,
+                                                      const xlagpu_graph_plan *unfused,
                                                       xlagpu_graph_plan *out_plan);
 
 #endif

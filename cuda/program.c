@@ -1,7 +1,5 @@
 #include "cuda/program.h"
 
-#include <string.h>
-
 #include "base/error.h"
 #include "cuda/constants.h"
 #include "cuda/control_kernels.h"
@@ -32,7 +30,8 @@ static xlagpu_error *make_plans(xlagpu_program *program, const xlagpu_program_op
   cuda->launches_graphs =
       program->uses_graphs && (cuda->runs_take_turns || !is_one_launch(cuda->plan.steps));
   if (!cuda->launches_graphs) return NULL;
-  return xlagpu_graph_plan_create(program, cuda->plan.steps, &cuda->graph_plan);
+  return xlagpu_graph_plan_create(program, cuda->plan.steps, cuda->functions, NULL,
+                                  &cuda->graph_plan);
 }
 
 /* Stale PTX must not take the place of cubins that run, unless the user asked for fusion. */
@@ -41,19 +40,14 @@ static bool may_fuse(const xlagpu_program *program, xlagpu_fusion_time when) {
   return program->runs_ptx || !program->executable->ptx_is_unconfirmed;
 }
 
-static xlagpu_error *fuse(xlagpu_program *program, xlagpu_fusion_time when) {
+static xlagpu_error *load_graph_kernels(xlagpu_program *program, xlagpu_fusion_time when) {
   xlagpu_cuda_program *cuda = program->backend;
-  if (!cuda->launches_graphs || !may_fuse(program, when)) return NULL;
-  uint32_t first_kernel = program->executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT;
-  XLAGPU_RETURN_IF_ERROR(
-      xlagpu_fused_plan_create(program, cuda->plan.steps, first_kernel, &cuda->fused));
-  if (!cuda->fused.fusion.ptx) return NULL;
-  program->runs_ptx = true;
-  CUfunction *functions =
-      XLAGPU_ARENA_NEW(&program->arena, CUfunction, first_kernel + cuda->fused.fusion.kernel_count);
-  if (!functions) return xlagpu_error_out_of_memory();
-  cuda->functions = memcpy(functions, cuda->functions, first_kernel * sizeof *functions);
-  return xlagpu_fused_compile_if_due(&cuda->fused, when);
+  if (cuda->graph_plan.uses_control_kernels)
+    XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_control_kernels(program));
+  if (!may_fuse(program, when)) return NULL;
+  XLAGPU_RETURN_IF_ERROR(xlagpu_fused_plan_start(&cuda->fused, program, when));
+  program->runs_ptx |= xlagpu_fused_plan_if_ready(&cuda->fused) != NULL;
+  return NULL;
 }
 
 xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,
@@ -61,20 +55,16 @@ xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,
   const xlagpu_executable *executable = program->executable;
   xlagpu_arena *arena = &program->arena;
   xlagpu_cuda_program *cuda = XLAGPU_ARENA_NEW(arena, xlagpu_cuda_program, 1);
-  if (cuda) cuda->modules = XLAGPU_ARENA_NEW(arena, CUmodule, executable->module_count + 1);
-  if (!cuda || !cuda->modules) return xlagpu_error_out_of_memory();
-  program->backend = cuda;
-  XLAGPU_RETURN_IF_ERROR(make_plans(program, options));
+  if (!cuda) return xlagpu_error_out_of_memory();
+  cuda->modules = XLAGPU_ARENA_NEW(arena, CUmodule, executable->module_count + 1);
   cuda->functions =
       XLAGPU_ARENA_NEW(arena, CUfunction, executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT);
-  if (!cuda->functions) return xlagpu_error_out_of_memory();
+  if (!cuda->modules || !cuda->functions) return xlagpu_error_out_of_memory();
+  program->backend = cuda;
+  XLAGPU_RETURN_IF_ERROR(make_plans(program, options));
   XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_kernels(program));
-  XLAGPU_RETURN_IF_ERROR(fuse(program, options->fusion));
-  if (cuda->fused.graph_plan.uses_control_kernels ||
-      (cuda->graph_plan.uses_control_kernels && !xlagpu_fused_plan_if_ready(&cuda->fused))) {
-    XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_control_kernels(program));
-  }
-  return xlagpu_cuda_upload_constants(program);
+  XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_upload_constants(program));
+  return cuda->launches_graphs ? load_graph_kernels(program, options->fusion) : NULL;
 }
 
 void xlagpu_cuda_program_release(xlagpu_program *program) {

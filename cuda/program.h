@@ -9,7 +9,7 @@
 
 typedef struct xlagpu_cuda_program {
   CUmodule *modules;     /* The executable's, then the one with our control kernels. */
-  CUfunction *functions; /* The executable's kernels, the control kernels, the fused ones. */
+  CUfunction *functions; /* The executable's kernels, then the control kernels. */
   uint64_t constants;    /* One block for all those that no module holds. */
   xlagpu_plan plan;
   bool runs_take_turns; /* They share temporaries or a module's state. */

@@ -2,8 +2,8 @@
 #ifndef XLAGPU_LOADER_CUBIN_H
 #define XLAGPU_LOADER_CUBIN_H
 
+#include "base/table.h"
 #include "loader/failure.h"
-#include "loader/table.h"
 
 typedef struct xlagpu_cubin_symbol {
   const char *name;

@@ -2,8 +2,8 @@
 #ifndef XLAGPU_LOADER_IDENTIFY_H
 #define XLAGPU_LOADER_IDENTIFY_H
 
+#include "base/span.h"
 #include "loader/failure.h"
-#include "loader/span.h"
 
 typedef enum xlagpu_format {
   XLAGPU_FORMAT_OTHER,

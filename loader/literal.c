@@ -27,6 +27,7 @@ static xlagpu_error *expand_varints(xlagpu_loader *loader, xlagpu_span values, s
       memcpy(next, &(uint32_t){value}, sizeof(uint32_t));
     }
   }
+  xlagpu_storage_discard(loader->storage, (xlagpu_span){kept, values.data - kept});
   return values.size ? wrong_size() : NULL;
 }
 

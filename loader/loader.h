@@ -2,10 +2,10 @@
 #ifndef XLAGPU_LOADER_LOADER_H
 #define XLAGPU_LOADER_LOADER_H
 
+#include "base/table.h"
 #include "loader/cubin.h"
 #include "loader/message.h"
 #include "loader/storage.h"
-#include "loader/table.h"
 #include "proto/executable.pb-c.h"
 #include "proto/hlo.pb-c.h"
 #include "runtime/executable.h"

@@ -4,8 +4,8 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+#include "base/span.h"
 #include "loader/failure.h"
-#include "loader/span.h"
 
 typedef struct xlagpu_field {
   uint32_t number;

@@ -2,8 +2,8 @@
 #ifndef XLAGPU_LOADER_PTX_CHECK_H
 #define XLAGPU_LOADER_PTX_CHECK_H
 
+#include "base/ptx_text.h"
 #include "loader/loader.h"
-#include "loader/ptx_text.h"
 
 /* Compares the target, parameters and block shape with those that the cubin records. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_ptx_check_interface(const xlagpu_loader *loader,

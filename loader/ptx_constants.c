@@ -27,7 +27,7 @@ static const float_format float16_pair = {0x80008000, 0x03ff03ff, 0x3c003c00};
 typedef struct survey {
   const xlagpu_code_pair *code;
   words in_ptx, in_hlo;
-  bool negates;        /* The PTX has an instruction that ptxas could fold into a sign. */
+  bool negates;        /* There is an operation that a compiler could fold into a sign. */
   bool complements;    /* It has one that ptxas could fold into an integer. */
   bool expands;        /* It has one for which ptxas brings in powers of two. */
   bool is_elementwise; /* The fusion needs no index arithmetic or library code. */
@@ -93,7 +93,9 @@ static bool lacks_float(const survey *found, const float_format *format, uint32_
   /* Tiny numbers and NaNs look like other fields of an instruction, and 1 has many uses. */
   if (!top_exponent_bits || top_exponent_bits == 0x1f || magnitude == format->one) return false;
   if (!(word & format->mantissa) && found->expands) return false;
-  return !has(&found->in_ptx, word, found->negates ? format->signs : 0) &&
+  /* ptxas keeps the magnitude of a float64 in a register, and negates it where it is used. */
+  bool may_negate = found->negates || format == &float64;
+  return !has(&found->in_ptx, word, may_negate ? format->signs : 0) &&
          is_immediate_in(found->code->sass, word);
 }
 
@@ -186,6 +188,7 @@ xlagpu_error *xlagpu_ptx_check_constants(const xlagpu_code_pair *code, xlagpu_ar
         "negate abs sign minimum maximum and or xor not shift-left shift-right-logical "
         "shift-right-arithmetic");
   }
+  found.negates = xlagpu_fusion_has(code->fusion, "subtract negate");
   survey_ptx(&found);
   if (found.in_ptx.out_of_memory) return xlagpu_error_out_of_memory();
   XLAGPU_RETURN_IF_ERROR(check_hlo_constants(&found, arena));

@@ -3,7 +3,7 @@
 #ifndef XLAGPU_LOADER_SNAPPY_PIECES_H
 #define XLAGPU_LOADER_SNAPPY_PIECES_H
 
-#include "loader/span.h"
+#include "base/span.h"
 
 /* Decompresses exactly `plain_size` bytes, and destroys `packed` to free its pages on the way.
  * False if the stream is damaged. */

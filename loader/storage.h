@@ -3,8 +3,8 @@
 #ifndef XLAGPU_LOADER_STORAGE_H
 #define XLAGPU_LOADER_STORAGE_H
 
+#include "base/span.h"
 #include "loader/failure.h"
-#include "loader/span.h"
 
 typedef struct xlagpu_storage {
   struct xlagpu_block *blocks;

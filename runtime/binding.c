@@ -40,13 +40,15 @@ static xlagpu_error *check_buffers(const char *role, const xlagpu_array_info *in
   for (size_t i = 0; i < count; i++) {
     const xlagpu_array_info *info = &infos[i];
     if (!info->device_size) continue;
+    bool is_aligned = !(buffers[i].address & (info->device_alignment - 1));
+    if (is_aligned && buffers[i].address && buffers[i].size >= info->device_size) continue;
     xlagpu_error *error = xlagpu_array_check_buffer(info, buffers[i]);
-    if (!error && buffers[i].address & (info->device_alignment - 1)) {
+    if (!error) {
       error = xlagpu_error_create(XLAGPU_INVALID_ARGUMENT,
                                   "address %#" PRIx64 " is not a multiple of %zu",
                                   buffers[i].address, info->device_alignment);
     }
-    if (error) return xlagpu_array_wrap_error(error, role, i, info);
+    return xlagpu_array_wrap_error(error, role, i, info);
   }
   return NULL;
 }
@@ -54,6 +56,19 @@ static xlagpu_error *check_buffers(const char *role, const xlagpu_array_info *in
 static int compare_ranges(const void *a, const void *b) {
   uint64_t left = ((const written_range *)a)->begin, right = ((const written_range *)b)->begin;
   return (left > right) - (left < right);
+}
+
+/* qsort's calls through a pointer would be most of a small run's cost. */
+static void sort_ranges(written_range *ranges, size_t count) {
+  enum { FEW = 32 };
+  if (count > FEW) qsort(ranges, count, sizeof *ranges, compare_ranges);
+  for (size_t i = 1; count <= FEW && i < count; i++) {
+    written_range next = ranges[i];
+    size_t place = i;
+    for (; place && ranges[place - 1].begin > next.begin; place--)
+      ranges[place] = ranges[place - 1];
+    ranges[place] = next;
+  }
 }
 
 /* Lists the memory that a run writes, by address. */
@@ -75,7 +90,7 @@ static xlagpu_error *list_written(xlagpu_binding *binding, const xlagpu_buffer *
     if (info->alias == XLAGPU_ALIAS_PASSTHROUGH && is_donated) continue;
     binding->written[count++] = (written_range){address, address + info->device_size, i};
   }
-  qsort(binding->written, count, sizeof *binding->written, compare_ranges);
+  sort_ranges(binding->written, count);
   *out_count = count;
   return NULL;
 }

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { BUSY_USES = 16, LARGEST_REPLACED = 64 * 1024 };
+
 xlagpu_error *xlagpu_program_add_slot(xlagpu_program *program, xlagpu_slot slot,
                                       uint32_t *out_index) {
   xlagpu_slot *slots =
@@ -39,6 +41,44 @@ static xlagpu_error *add_allocation_slots(xlagpu_program *program) {
   return NULL;
 }
 
+static void count_uses(xlagpu_sequence sequence, uint32_t *by_allocation) {
+  for (size_t i = 0; i < sequence.count; i++) {
+    const xlagpu_thunk *thunk = &sequence.thunks[i];
+    if (thunk->kind == XLAGPU_THUNK_WHILE) {
+      count_uses(thunk->loop.condition, by_allocation);
+      count_uses(thunk->loop.body, by_allocation);
+    }
+    for (uint32_t j = 0;
+         thunk->kind == XLAGPU_THUNK_CONDITIONAL && j < thunk->conditional.branch_count; j++) {
+      count_uses(thunk->conditional.branches[j], by_allocation);
+    }
+    for (uint32_t j = 0; thunk->kind == XLAGPU_THUNK_LAUNCH && j < thunk->launch.buffer_count;
+         j++) {
+      by_allocation[thunk->launch.buffers[j].slice.allocation]++;
+    }
+  }
+}
+
+/* XLA keeps intermediate values in output buffers, so one new address can touch every kernel. A
+ * small buffer that many kernels use gets a temporary in its place, for the price of one copy. */
+static xlagpu_error *replace_busy_buffers(xlagpu_program *program) {
+  const xlagpu_executable *executable = program->executable;
+  uint32_t *uses = XLAGPU_ARENA_NEW(&program->arena, uint32_t, executable->allocation_count);
+  if (!uses) return xlagpu_error_out_of_memory();
+  count_uses(executable->thunks, uses);
+  for (size_t i = 0; i < executable->signature.output_count; i++) {
+    bool is_only_read = executable->signature.outputs[i].alias == XLAGPU_ALIAS_PASSTHROUGH;
+    if (is_only_read && executable->output_allocations[i] != XLAGPU_NO_INDEX)
+      uses[executable->output_allocations[i]] = 0;
+  }
+  for (uint32_t i = 0; i < executable->allocation_count; i++) {
+    xlagpu_slot *slot = &program->slots[i];
+    if (slot->kind == XLAGPU_SLOT_BOUND && uses[i] >= BUSY_USES && slot->size <= LARGEST_REPLACED)
+      slot->kind = XLAGPU_SLOT_TEMPORARY;
+  }
+  return NULL;
+}
+
 /* Gives a caller's buffer a slot of its own, and the copy between that and its allocation. */
 static xlagpu_error *add_boundary_copy(xlagpu_program *program, uint32_t allocation, bool is_input,
                                        uint32_t *out_slot, xlagpu_thunk *out_copy) {
@@ -49,7 +89,7 @@ static xlagpu_error *add_boundary_copy(xlagpu_program *program, uint32_t allocat
   xlagpu_slice ours = {.allocation = allocation, .size = size};
   *out_copy = (xlagpu_thunk){
       .kind = XLAGPU_THUNK_COPY,
-      .annotation = is_input ? "copy of an input that was not donated" : "copy of an output",
+      .annotation = is_input ? "copy of an input" : "copy of an output",
       .copy = {.source = is_input ? callers : ours, .destination = is_input ? ours : callers}};
   return NULL;
 }
@@ -63,16 +103,21 @@ static xlagpu_error *honour_aliases(xlagpu_program *program) {
   bool *is_lent = XLAGPU_ARENA_NEW(arena, bool, executable->allocation_count);
   program->input_slots = XLAGPU_ARENA_NEW(arena, uint32_t, signature->input_count);
   program->output_slots = XLAGPU_ARENA_NEW(arena, uint32_t, signature->output_count);
-  /* Each output brings at most one copy, before the executable's thunks or after them. */
+  /* An input may bring a copy before the executable's thunks, and an output one after them. */
   xlagpu_thunk *thunks =
-      XLAGPU_ARENA_NEW(arena, xlagpu_thunk, 2 * signature->output_count + executable->thunks.count);
+      XLAGPU_ARENA_NEW(arena, xlagpu_thunk,
+                       signature->input_count + signature->output_count + executable->thunks.count);
   if (!is_lent || !program->input_slots || !program->output_slots || !thunks) {
     return xlagpu_error_out_of_memory();
   }
-  xlagpu_thunk *begin = thunks + signature->output_count, *end = begin;
+  xlagpu_thunk *begin = thunks + signature->input_count, *end = begin;
   for (size_t i = 0; i < executable->thunks.count; i++) *end++ = executable->thunks.thunks[i];
   for (size_t i = 0; i < signature->input_count; i++) {
-    program->input_slots[i] = executable->input_allocations[i];
+    uint32_t allocation = program->input_slots[i] = executable->input_allocations[i];
+    if (allocation == XLAGPU_NO_INDEX || program->slots[allocation].kind == XLAGPU_SLOT_BOUND)
+      continue;
+    XLAGPU_RETURN_IF_ERROR(
+        add_boundary_copy(program, allocation, true, &program->input_slots[i], --begin));
   }
   for (size_t i = 0; i < signature->output_count; i++) {
     const xlagpu_array_info *output = &signature->outputs[i];
@@ -108,6 +153,7 @@ xlagpu_error *xlagpu_program_create(xlagpu_device *device, const xlagpu_executab
   *program =
       (xlagpu_program){.device = device, .executable = executable, .seed_slot = XLAGPU_NO_INDEX};
   xlagpu_error *error = add_allocation_slots(program);
+  if (!error) error = replace_busy_buffers(program);
   if (!error) error = honour_aliases(program);
   if (!error) error = device->ops->enter(device);
   if (!error) {

@@ -41,7 +41,6 @@ UNREAD_LITERAL_FIELDS = {"tuple_literals", "sparse_indices", "dynamic_sizes"}
 RENAMED_FIELDS = {("Relocation", "type"): "kind"}  # In JAX 0.8.2.
 RENUMBERED_THUNKS = range(40, 48)  # In JAX 0.9.0, which has them one lower.
 NOT_ELEMENT_TYPES = {"PRIMITIVE_TYPE_INVALID", "TUPLE", "OPAQUE_TYPE", "TOKEN", "BUFFER"}
-REFUSED_ELEMENT_TYPES = {"F8E5M3FNU"}
 INTEGERS = {Field.TYPE_INT32, Field.TYPE_ENUM}
 LENGTH_PREFIXED = {Field.TYPE_STRING, Field.TYPE_BYTES, Field.TYPE_MESSAGE}
 
@@ -179,7 +178,7 @@ def changed_element_types(theirs: Schema) -> Iterator[str]:
     if enum := theirs.enums.get("xla.PrimitiveType"):
         for value in enum.value:
             is_declared = re.search(rf"\bXLAGPU_{value.name} = {value.number},", header)
-            if not is_declared and value.name not in NOT_ELEMENT_TYPES | REFUSED_ELEMENT_TYPES:
+            if not is_declared and value.name not in NOT_ELEMENT_TYPES:
                 yield f"xla.PrimitiveType: new type {value.name} = {value.number}"
 
 

@@ -2,7 +2,7 @@
 #ifndef XLAGPU_CUDA_FUSION_OPCODES_H
 #define XLAGPU_CUDA_FUSION_OPCODES_H
 
-#include "loader/span.h"
+#include "base/span.h"
 
 typedef enum xlagpu_operation {
   XLAGPU_OP_REFUSED,

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
+#include "base/table.h"
 #include "cuda/fusion/opcodes.h"
-#include "loader/table.h"
 #include "runtime/program.h"
 
 enum {

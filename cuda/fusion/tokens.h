@@ -2,7 +2,7 @@
 #ifndef XLAGPU_CUDA_FUSION_TOKENS_H
 #define XLAGPU_CUDA_FUSION_TOKENS_H
 
-#include "loader/ptx_text.h"
+#include "base/ptx_text.h"
 
 typedef struct xlagpu_tokens {
   xlagpu_span current; /* Empty at the end. */

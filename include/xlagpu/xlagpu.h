@@ -81,6 +81,7 @@ typedef enum xlagpu_type {
   XLAGPU_F8E8M0FNU = 33,
   XLAGPU_F6E3M2FN = 35,
   XLAGPU_F6E2M3FN = 36,
+  XLAGPU_F8E5M3FNU = 37,
 } xlagpu_type;
 
 /* The name that NumPy or JAX uses ("float32", "bfloat16"), or NULL for an unknown type. */

@@ -8,17 +8,20 @@ static void destroy_program(void *program) { xlagpu_program_destroy(program); }
 
 static PyObject *create_program(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *device_handle, *executable_handle;
-  int graphs;
-  if (!PyArg_ParseTuple(arguments, "OOp", &device_handle, &executable_handle, &graphs)) return NULL;
+  int graphs, fusion;
+  if (!PyArg_ParseTuple(arguments, "OOpi", &device_handle, &executable_handle, &graphs, &fusion))
+    return NULL;
   xlagpu_device *device = PyCapsule_GetPointer(device_handle, DEVICE_HANDLE);
   const xlagpu_executable *executable = PyCapsule_GetPointer(executable_handle, EXECUTABLE_HANDLE);
   if (!device || !executable) return NULL;
-  xlagpu_program_options options = {.no_graphs = !graphs};
+  xlagpu_program_options options = {.no_graphs = !graphs, .fusion = fusion};
   xlagpu_program *program;
   xlagpu_error *error;
   WITHOUT_GIL(error = xlagpu_program_create(device, executable, &options, &program));
   if (error) return xlagpu_python_raise(error);
-  return xlagpu_python_handle(PROGRAM_HANDLE, program, destroy_program, arguments);
+  bool is_unconfirmed = xlagpu_program_runs_unconfirmed_ptx(program);
+  PyObject *handle = xlagpu_python_handle(PROGRAM_HANDLE, program, destroy_program, arguments);
+  return handle ? Py_BuildValue("NN", handle, PyBool_FromLong(is_unconfirmed)) : NULL;
 }
 
 typedef struct call_state {

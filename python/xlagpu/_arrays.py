@@ -57,6 +57,8 @@ def dense_strides(shape: tuple[int, ...], minor_to_major: Any) -> tuple[int, ...
 
 def array_info(fields: "_native.ArrayFields", default_name: str) -> ArrayInfo:
     name, type_name, type_bits, shape, is_dynamic, order, bits, size, alias, aliased_input = fields
+    if not hasattr(ml_dtypes, type_name) and not hasattr(np, type_name.replace("bool", "bool_")):
+        raise TypeError(f"{name or default_name} is a {type_name}, which needs a newer ml_dtypes")
     return ArrayInfo(
         name=name or default_name,
         dtype=np.dtype(getattr(ml_dtypes, type_name, type_name)),

@@ -6,6 +6,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -28,8 +29,18 @@ CompilerOptions = Mapping[str, str | int | float | bool]
 
 _WRITE_THUNKS = "xla_gpu_experimental_aot_compiled_thunks"
 
+# Given 8-bit tiles only 16 deep, Triton passes each operand twice to an instruction that is 32 deep.
+_DOUBLED_PRODUCT = re.compile(
+    rb"mma\.sync\S*m16n8k32\S*\s*\{[^}]*\},\s*\{\s*(%\w+, %\w+), \1\s*\},\s*\{\s*(%\w+), \2\s*\}"
+)
+_DEEP_TILES = "block_m: 32 block_n: 32 block_k: 64 num_stages: 1 num_warps: 4 num_ctas: 1"
+
 # The environment belongs to the whole process.
 _environment_lock = threading.RLock()
+
+
+class MiscompiledError(ExportError):
+    """XLA wrote a kernel that is known to give wrong results."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,6 +147,17 @@ def compile_hlo(hlo: bytes, target: Target, options: CompilerOptions) -> Compila
         return Compilation(executable, _dumped_ptx(dump))
 
 
+def compile_soundly(module: Any, target: Target | None, options: CompilerOptions) -> Compilation:
+    """Like `compile_module`, but get round XLA's wrong tilings of 8-bit matrix products."""
+    with contextlib.suppress(MiscompiledError):
+        return compile_module(module, target, options)
+    split = " split_k: 1" if jax.__version_info__ < (0, 10) else ""
+    with contextlib.suppress(ExportError):
+        tiles = {"xla_gpu_override_gemm_autotuner": _DEEP_TILES + split}
+        return compile_module(module, target, {**options, **tiles})
+    return compile_module(module, target, {**options, "xla_gpu_enable_triton_gemm": False})
+
+
 def choices(target: Target | None, options: CompilerOptions) -> Iterator[CompilerOptions]:
     """Yield options to try, from XLA's own choice to those that xlagpu is surest to run."""
     yield options
@@ -199,9 +221,10 @@ def _dump_folder() -> Iterator[Path]:
 
 
 def _dumped_ptx(dump: Path) -> list[bytes]:
-    if jax.__version_info__ < (0, 10):
-        return []
     # Modules are numbered as they are made, so any that autotuning dumps come after ours.
     modules = {file.name.split(".")[0] for file in dump.glob("module_*")}
     ours = min(modules, key=lambda name: (len(name), name))
-    return [file.read_bytes() for file in sorted(dump.glob(f"{ours}.*ptx")) if file.stat().st_size]
+    texts = [file.read_bytes() for file in sorted(dump.glob(f"{ours}.*ptx")) if file.stat().st_size]
+    if any(map(_DOUBLED_PRODUCT.search, texts)):
+        raise MiscompiledError("XLA's tiling of an 8-bit matrix product would double its result")
+    return texts if jax.__version_info__ >= (0, 10) else []

@@ -69,7 +69,7 @@ def open_device(name: str, driver: str | os.PathLike[str] | None, capability: in
             return _open_gpu(int(name.partition(":")[2] or 0), os.fsencode(driver or ""))
         if capability > _EMULATOR_CAPABILITY and not os.environ.get("XLAGPU_EMULATOR_CAPABILITY"):
             return _open_newer_emulator(capability)
-        return _open_emulator()
+        return _open_test_device()
 
 
 @functools.cache
@@ -90,7 +90,7 @@ def _has_gpu() -> bool:
 
 
 @functools.cache
-def _open_emulator() -> Device:
+def _open_test_device() -> Device:
     handle = _native.open_device(_native.EMULATOR.encode(), 0)
     return Device("emulator", handle, (_EXTENSION_DEVICE, 0))
 

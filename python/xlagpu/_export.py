@@ -86,7 +86,7 @@ def _write_runnable(
     errors: list[ExportError] = []
     for choice in _compiler.choices(target, options):
         try:
-            _write_archive(path, manifest, _compiler.compile_module(module, target, choice))
+            _write_archive(path, manifest, _compiler.compile_soundly(module, target, choice))
             executable = _load_draft(path, name)
         except ExportError as error:
             errors.append(error)

@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import warnings
 import zipfile
 from typing import Any
 
@@ -18,6 +19,7 @@ from xlagpu._errors import Error
 
 PathLike = str | os.PathLike[str]
 MANIFEST = "manifest.json"
+FUSION_TIMES = ("auto", "now", "never")  # In the order of xlagpu_fusion_time.
 
 
 def load(
@@ -25,6 +27,7 @@ def load(
     *,
     device: str = "auto",
     graphs: bool = True,
+    fusion: str = "auto",
     ptx: PathLike | None = None,
     driver: PathLike | None = None,
 ) -> "Model":
@@ -33,12 +36,26 @@ def load(
     Args:
         device: "cuda", "cuda:N", "emulator", or "auto" for the emulator where there is no GPU.
         graphs: False launches step by step, in place of one CUDA graph.
+        fusion: When small loops are fused: "auto" (if it pays), "now" or "never".
         ptx: A folder of the PTX that XLA dumped, for a file that is not an export.
         driver: The CUDA Driver API library to open in place of libcuda.so.1.
     """
+    if fusion not in FUSION_TIMES:
+        raise ValueError(f"fusion must be one of {FUSION_TIMES}, not {fusion!r}")
     executable = _native.load(os.fsencode(path), os.fsencode(ptx or ""), False)
     capability = _native.requirements(executable)[0]
-    return Model(executable, _read_structure(path), open_device(device, driver, capability), graphs)
+    structure = _read_structure(path)
+    opened = open_device(device, driver, capability)
+    program, runs_unconfirmed_ptx = _native.create_program(
+        opened.handle, executable, graphs, FUSION_TIMES.index(fusion)
+    )
+    if runs_unconfirmed_ptx:
+        warnings.warn(
+            f"{os.fspath(path)} runs PTX whose folder does not record its program, so it is "
+            "checked only in part; if it is from an earlier compilation, so are the results",
+            stacklevel=2,
+        )
+    return Model(executable, structure, opened, program)
 
 
 def _read_structure(path: PathLike) -> Any:
@@ -75,7 +92,11 @@ class Model:
     """An executable on a device, called like the function that it was. Threads may share it."""
 
     def __init__(
-        self, executable: "_native.Executable", structure: Any, device: Device, graphs: bool
+        self,
+        executable: "_native.Executable",
+        structure: Any,
+        device: Device,
+        program: "_native.Program",
     ) -> None:
         self.name, self.inputs, self.outputs = read_signature(executable)
         self.device = device.name
@@ -92,7 +113,7 @@ class Model:
         ]
         self._create_call = functools.partial(
             _native.create_call,
-            _native.create_program(device.handle, executable, graphs),
+            program,
             executable,
             tuple(info.dtype for info in self.inputs),
             tuple((info.shape, info.dtype) for info in self.outputs),

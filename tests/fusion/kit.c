@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cuda/control_kernels.h"
 #include "cuda/program.h"
 
 struct kit kit;
@@ -126,7 +127,7 @@ const char *describe_fusion(const xlagpu_program *program) {
   FILE *out = fmemopen(text, sizeof text, "w");
   *text = 0;
   describe(out, ptx ? kit.fusion.steps : cuda->plan.steps,
-           ptx ? cuda->fused.first_kernel : XLAGPU_NO_INDEX);
+           ptx ? program->executable->kernel_count + XLAGPU_CONTROL_KERNEL_COUNT : XLAGPU_NO_INDEX);
   fclose(out);
   kit.first_fused.buffers =
       xlagpu_arena_copy(&kit.arena, kit.first_fused.buffers,
@@ -180,7 +181,7 @@ const char *check_steps(xlagpu_sequence steps) {
   executable.modules = kit.modules;
   executable.kernels = kit.kernels;
   executable.thunks = steps;
-  xlagpu_device *device = open_emulator(FUSED);
+  xlagpu_device *device = open_test_device(FUSED);
   static const mode modes[] = {STREAM, GRAPH, FUSED};
   random_state results[COUNT(modes)];
   const char *description = NULL;

@@ -69,6 +69,6 @@ Test(limits, a_long_program_leaves_room_for_its_loop) {
   for (size_t i = 1; i < STEP_COUNT; i++) steps[i] = steps[0];
   steps[STEP_COUNT - 1] = repeat(2, STEPS(tiny()));
   const char *plan = check_steps(keep_steps(steps, STEP_COUNT));
-  cr_assert(plan[0] == 'F' && !strcmp(plan + strlen(plan) - 2, "kF"), "%s", plan);
+  cr_assert(plan[0] == 'F' && strstr(plan, "kF") && !strstr(plan, "while"), "%s", plan);
   cr_assert_lt(kit.fusion.instruction_count, 8300);
 }

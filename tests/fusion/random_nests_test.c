@@ -34,7 +34,7 @@ static void vary(xlagpu_sequence steps, uint64_t *random) {
 }
 
 Test(random_nests, fused_graph_and_stream_results_are_identical) {
-  uint64_t saved = 0, whole = 0, split = 0;
+  uint64_t saved = 0, fused = 0, split = 0;
   for (uint64_t seed = 0; seed < NESTS; seed++) {
     const xlagpu_executable *drawn = draw_executable(&kit.arena, 1000 + seed);
     for (kit.kernel_count = 0; kit.kernel_count < FIRST_OF_OURS; kit.kernel_count++) {
@@ -46,10 +46,10 @@ Test(random_nests, fused_graph_and_stream_results_are_identical) {
     const char *plan = check_steps(drawn->thunks);
     if (seed < COMPILED_NESTS) check_with_ptxas();
     saved += kit.fusion.saved_launches;
-    whole += kit.fusion.has_open_loop;
+    fused += kit.fusion.ptx != NULL;
     split += strstr(plan, "|F") != NULL;
     xlagpu_arena_release(&kit.arena);
   }
-  cr_assert(saved > 10 * NESTS && whole > NESTS / 8 && split > NESTS / 8, "%d %d %d", (int)saved,
-            (int)whole, (int)split);
+  cr_assert(saved > 10 * NESTS && fused > NESTS / 2 && split > NESTS / 8, "%d %d %d", (int)saved,
+            (int)fused, (int)split);
 }

@@ -2,7 +2,7 @@
 #ifndef XLAGPU_TESTS_LOADER_BUILD_H
 #define XLAGPU_TESTS_LOADER_BUILD_H
 
-#include "loader/span.h"
+#include "base/span.h"
 
 /* Everything made here lives until the test's process ends. */
 void *test_allocate(size_t size);

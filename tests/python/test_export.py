@@ -84,6 +84,7 @@ ALL_TYPES = [
     *("int2", "int4", "uint2", "uint4", "bfloat16", "float4_e2m1fn"),
     *("float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz", "float8_e4m3fn", "float8_e4m3fnuz"),
     *("float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    *(name for name in ["float8_e5m3fnu"] if hasattr(jnp, name)),
 ]
 
 
@@ -102,6 +103,16 @@ def test_constants_of_every_type_keep_their_bits(deploy):
     for name, expected in constants.items():
         found = [(a.dtype, a.shape, a.tobytes()) for a in results[name]]
         assert found == [(a.dtype, a.shape, a.tobytes()) for a in expected]
+
+
+@pytest.mark.filterwarnings("ignore:.*compiled to plain kernels")
+@pytest.mark.parametrize("depth", [8, 64])
+def test_int8_products_are_not_doubled(deploy, depth):
+    generator = np.random.default_rng(0)
+    a = generator.integers(-128, 128, (32, depth), np.int8)
+    b = generator.integers(-128, 128, (depth, 48), np.int8)
+    model = deploy(lambda a, b: jnp.matmul(a, b, preferred_element_type=jnp.int32), a, b)
+    assert_array_equal(model(a, b), a.astype(np.int32) @ b)
 
 
 @pytest.mark.parametrize("by_jit", [False, True])

@@ -91,3 +91,16 @@ Test(driver_calls, stream_replay_waits_only_where_the_host_must_decide) {
   cr_assert_eq(calls("cu*Synchronize"), 0);
   close_session(&run);
 }
+
+Test(driver_calls, a_small_buffer_that_many_kernels_use_moves_in_one_update) {
+  session run = open_fixture("wide_switch", GRAPH);
+  for (int round = 0; round < 2; round++) {
+    bind_new_buffers(&run);
+    xlagpu_emulator_reset_calls();
+    assert_ok(enqueue(&run, NULL));
+    cr_assert_leq(calls("cuGraphExecNodeSetParams"), 4);
+    download_outputs(&run, NULL);
+    cr_assert(outputs_are_expected(&run));
+  }
+  close_session(&run);
+}

@@ -39,7 +39,7 @@ Test(faults, after_any_failed_driver_call_a_retry_works_and_nothing_leaks) {
     for (size_t i = 0; i < COUNT(patterns); i++) {
       for (uint64_t n = 1, failed = true; failed; n++) {
         session run = load_fixture("jax-0.9.2");
-        run.device = open_emulator(how);
+        run.device = open_test_device(how);
         xlagpu_emulator_fail_call(patterns[i], n, CUDA_ERROR_OUT_OF_MEMORY);
         xlagpu_error *error = resume(&run, how);
         xlagpu_emulator_fail_call("none", 1, CUDA_SUCCESS);
@@ -56,7 +56,7 @@ Test(faults, after_any_failed_driver_call_a_retry_works_and_nothing_leaks) {
 }
 
 Test(faults, running_out_of_memory_says_how_much_was_needed) {
-  xlagpu_device *device = open_emulator(GRAPH);
+  xlagpu_device *device = open_test_device(GRAPH);
   xlagpu_buffer buffer;
   assert_error(xlagpu_device_allocate(device, (size_t)1 << 50, &buffer), XLAGPU_RESOURCE_EXHAUSTED,
                "allocating 1125899906842624 bytes");
@@ -80,7 +80,7 @@ Test(faults, a_dropped_edge_in_a_real_graph_gives_a_wrong_result) {
 
 static xlagpu_error *create_on(int capability, session *run) {
   xlagpu_emulator_set_capability(capability);
-  run->device = open_emulator(GRAPH);
+  run->device = open_test_device(GRAPH);
   return resume(run, GRAPH);
 }
 

@@ -90,7 +90,7 @@ Test(graph_cache, one_kernel_is_launched_with_no_graph) {
 
 static session open_with_defaults(const char *name) {
   session run = load_fixture(name);
-  run.device = open_emulator(GRAPH);
+  run.device = open_test_device(GRAPH);
   assert_ok(xlagpu_program_create(run.device, run.executable, NULL, &run.program));
   assert_ok(xlagpu_call_create(run.program, &run.call));
   return run;
@@ -112,7 +112,7 @@ Test(graph_cache, a_one_off_run_compiles_nothing_and_later_ones_move_to_the_fuse
     sched_yield();
   }
   cr_assert_eq(calls("cuModuleLoad*"), 1);
-  cr_assert_eq(calls("cuGraphAddNode*"), 1);
+  cr_assert_eq(calls("cuGraphConditional*"), 0);
   close_session(&run);
 }
 

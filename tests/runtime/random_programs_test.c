@@ -33,7 +33,7 @@ static void check_program(xlagpu_device *device, mode how, uint64_t seed) {
 
 static void check_programs(mode how) {
   xlagpu_emulator_check_initialisation(true);
-  xlagpu_device *device = open_emulator(how);
+  xlagpu_device *device = open_test_device(how);
   for (uint64_t seed = 0; seed < PROGRAMS; seed++) check_program(device, how, seed);
   xlagpu_device_destroy(device);
 }

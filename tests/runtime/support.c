@@ -17,7 +17,7 @@ const char *test_driver(void) {
   return driver ? driver : XLAGPU_EMULATOR;
 }
 
-xlagpu_device *open_emulator(mode how) {
+xlagpu_device *open_test_device(mode how) {
   if (how == GRAPH_OF_IF_NODES) xlagpu_emulator_set_driver_version(12040);
   if (how == OLD_DRIVER) xlagpu_emulator_set_driver_version(12020);
   xlagpu_device *device = NULL;
@@ -96,7 +96,7 @@ session load_fixture(const char *name) {
 }
 
 void start_session(session *run, mode how) {
-  run->device = open_emulator(how);
+  run->device = open_test_device(how);
   run->program = create_program(run->device, run->executable, how);
   assert_ok(xlagpu_call_create(run->program, &run->call));
 }

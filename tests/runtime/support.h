@@ -38,7 +38,7 @@ typedef struct session {
 const char *test_driver(void);
 
 /* The driver's version is fixed for the process by the first device. */
-xlagpu_device *open_emulator(mode how);
+xlagpu_device *open_test_device(mode how);
 xlagpu_program *create_program(xlagpu_device *device, const xlagpu_executable *executable,
                                mode how);
 

@@ -14,7 +14,7 @@ Test(transfer, large_segments_arrive_whole_and_come_back) {
   uint8_t *sent = malloc(TOTAL), *received = calloc(TOTAL, 1);
   uint64_t random = 5;
   for (size_t i = 0; i < TOTAL; i++) sent[i] = random_below(&random, 256);
-  xlagpu_device *device = open_emulator(GRAPH);
+  xlagpu_device *device = open_test_device(GRAPH);
   xlagpu_buffer buffer;
   assert_ok(xlagpu_device_allocate(device, TOTAL, &buffer));
   xlagpu_segment up[COUNT(sizes)], down = {buffer.address, received, TOTAL};
@@ -55,7 +55,7 @@ Test(transfer, large_host_arrays_pass_through_a_run) {
                                   .allocation_count = 2,
                                   .allocations = allocations,
                                   .thunks = {2, rotation}};
-  session run = {.device = open_emulator(GRAPH)};
+  session run = {.device = open_test_device(GRAPH)};
   run.program = create_program(run.device, &executable, GRAPH);
   assert_ok(xlagpu_call_create(run.program, &run.call));
   uint32_t *words = XLAGPU_ARENA_NEW(&run.arena, uint32_t, SIZE / 4);

@@ -1,4 +1,4 @@
-#include "loader/ptx_text.h"
+#include "base/ptx_text.h"
 
 static bool is_word_character(uint8_t character) {
   return (unsigned)((character | 0x20) - 'a') < 26 || (unsigned)(character - '0') < 10 ||

@@ -1,4 +1,4 @@
-#include "loader/table.h"
+#include "base/table.h"
 
 #include <search.h>
 #include <stdlib.h>

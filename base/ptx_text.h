@@ -1,8 +1,8 @@
 /* Just enough reading of PTX to tell whose it is. */
-#ifndef XLAGPU_LOADER_PTX_TEXT_H
-#define XLAGPU_LOADER_PTX_TEXT_H
+#ifndef XLAGPU_BASE_PTX_TEXT_H
+#define XLAGPU_BASE_PTX_TEXT_H
 
-#include "loader/span.h"
+#include "base/span.h"
 
 /* A token is a word, such as `.entry`, `add.rn.f32` or `0f3F800000`, a string, or one other
  * character. Comments are skipped. */

@@ -1,9 +1,9 @@
 /* A map from bytes to a number. A zeroed table is empty and ready. */
-#ifndef XLAGPU_LOADER_TABLE_H
-#define XLAGPU_LOADER_TABLE_H
+#ifndef XLAGPU_BASE_TABLE_H
+#define XLAGPU_BASE_TABLE_H
 
 #include "base/error.h"
-#include "loader/span.h"
+#include "base/span.h"
 
 #define XLAGPU_ABSENT SIZE_MAX
 

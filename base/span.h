@@ -1,6 +1,6 @@
 /* A run of bytes that something else owns, and reading from its front. */
-#ifndef XLAGPU_LOADER_SPAN_H
-#define XLAGPU_LOADER_SPAN_H
+#ifndef XLAGPU_BASE_SPAN_H
+#define XLAGPU_BASE_SPAN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "loader/span.h"
+#include "base/span.h"
 
 uint64_t xlagpu_span_number(xlagpu_span text) {
   uint64_t number = 0;
