@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -28,6 +29,8 @@ def command(name, *arguments, status=0, environment=None, **options):
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
     )
     assert done.returncode == status, f"{done.stdout}{done.stderr}"
+    # Most fixtures bring this note, which would hide the absence of others.
+    done.stderr, done.notes_ptx = re.subn(".*running PTX whose folder.*\n", "", done.stderr or "")
     return done
 
 

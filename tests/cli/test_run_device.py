@@ -29,6 +29,17 @@ def test_auto_takes_a_working_driver_silently(as_default_driver):
     assert run_saxpy(environment=as_default_driver).stderr == ""
 
 
+def test_running_unconfirmed_ptx_is_never_silent():
+    def notes_ptx(name, *arguments):
+        return command("xlagpu-run", executable(name), "--random-inputs", *arguments).notes_ptx
+
+    runs_cubins = ["--driver", BUILD / "lib/null-driver/libcuda.so.1"]
+    assert notes_ptx("while_loop", "--device=emulator")
+    assert notes_ptx("while_loop", *runs_cubins, "--fusion=now")
+    assert not notes_ptx("while_loop", *runs_cubins)
+    assert not notes_ptx("mlp", "--device=emulator")
+
+
 def test_auto_says_when_it_takes_the_emulator(as_default_driver):
     done = run_saxpy(environment=as_default_driver | failing("cuInit", NO_DEVICE))
     assert "using the emulator" in done.stderr

@@ -1,7 +1,8 @@
 /* Buffers that move between runs, and the change from the plain graph to the fused one. */
 #include <sched.h>
 
-#include "driver_api/types.h"
+#include "cuda/program.h"
+#include "tests/runtime/random_programs.h"
 #include "tests/runtime/support.h"
 
 static uint64_t calls(const char *pattern) { return xlagpu_emulator_count_calls(pattern); }
@@ -126,4 +127,18 @@ Test(graph_cache, runs_go_on_unfused_if_the_compiler_fails) {
   }
   cr_assert_eq(calls("cuGraphInstantiate*"), 0);
   close_session(&run);
+}
+
+Test(graph_cache, unconfirmed_ptx_is_not_fused_by_default_where_cubins_run) {
+  for (int is_unconfirmed = 0; is_unconfirmed < 2; is_unconfirmed++) {
+    session run = {.device = open_test_device(GRAPH)};
+    /* Its module has no cubin for the emulator to turn down. */
+    xlagpu_executable executable = *draw_executable(&run.arena, 1);
+    executable.ptx_is_unconfirmed = is_unconfirmed;
+    assert_ok(xlagpu_program_create(run.device, &executable, NULL, &run.program));
+    xlagpu_fused_plan *fused = &((xlagpu_cuda_program *)run.program->backend)->fused;
+    cr_assert_eq(atomic_load(&fused->is_pending), !is_unconfirmed);
+    cr_assert_not(xlagpu_program_runs_unconfirmed_ptx(run.program));
+    close_session(&run);
+  }
 }
