@@ -6,12 +6,16 @@
 
 #include "base/error.h"
 #include "cuda/control_kernels.h"
+#include "cuda/kernels.h"
 #include "cuda/module.h"
 #include "cuda/program.h"
 #include "cuda/steps.h"
 
 enum {
   RUNS_BEFORE_COMPILING = 8,
+  /* A loop with no trip count is taken to save this many launches. That repays a kernel of about a
+   * thousand instructions, which adds a fraction to the driver's own start. */
+  OPEN_LOOP_LAUNCHES = 50000,
   /* Rough times in microseconds; docs/fusion.md says where they come from. */
   LAUNCH_TIME = 2,
   COMPILER_START_TIME = 20000,
@@ -47,9 +51,12 @@ static xlagpu_error *compile(xlagpu_fused_plan *fused) {
   CUfunction *functions =
       XLAGPU_ARENA_NEW(&fused->workspace.arena, CUfunction, first + fusion->kernel_count);
   if (!functions) return xlagpu_error_out_of_memory();
-  memcpy(functions, cuda->functions, first * sizeof *functions);
+
   XLAGPU_RETURN_IF_ERROR(xlagpu_graph_plan_create(&fused->workspace, fusion->steps, functions,
                                                   &cuda->graph_plan, &fused->graph_plan));
+  if (fused->graph_plan.uses_control_kernels)
+    XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_control_kernels(fused->program));
+  memcpy(functions, cuda->functions, first * sizeof *functions);
   XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_ptx(driver, fusion->ptx, &fused->module));
   for (uint32_t i = 0; i < fusion->kernel_count; i++) {
     XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(driver, cuModuleGetFunction, &functions[first + i],
@@ -79,9 +86,11 @@ xlagpu_error *xlagpu_fused_plan_start(xlagpu_fused_plan *fused, const xlagpu_pro
     return error ? xlagpu_error_wrap(error, "compiling fused kernels") : NULL;
   }
   const xlagpu_cuda_program *cuda = program->backend;
-  if (repays(xlagpu_steps_run_length(cuda->plan.steps), 0)) {
+  if (repays(xlagpu_steps_run_length(cuda->plan.steps, OPEN_LOOP_LAUNCHES), 0)) {
     if (!succeeds(generate(fused))) return NULL;
-    if (repays(fused->fusion.saved_launches, fused->fusion.instruction_count)) {
+    const xlagpu_fusion *fusion = &fused->fusion;
+    if (repays(fusion->saved_launches, fusion->instruction_count) ||
+        (fusion->has_open_loop && repays(OPEN_LOOP_LAUNCHES, fusion->instruction_count))) {
       succeeds(compile(fused));
       return NULL;
     }

@@ -63,12 +63,14 @@ static void describe_kernel(const xlagpu_graph *owner, const xlagpu_launch_thunk
   out->kernel.kernelParams = arguments.pointers;
 }
 
-/* As in a stream, a kernel may start early only behind a single kernel. Ours are left out, since
- * they may be switched off. */
-static bool starts_early(const builder *state, const open_body *body,
-                         const xlagpu_graph_node *node) {
-  if (!node->launch || !node->launch->programmatic || node->dependency_count != 1) return false;
-  const xlagpu_launch_thunk *ahead = body->plan->nodes[node->dependencies[0]].launch;
+/* XLA makes a kernel safe to start early only behind the one just before it. Our own kernels are
+ * left out: they may be switched off, and a fused one does not wait for what is ahead of it. */
+static bool starts_early(const builder *state, const open_body *body, uint32_t index) {
+  const xlagpu_graph_node *node = &body->plan->nodes[index];
+  if (!node->launch || !node->launch->programmatic || node->dependency_count != 1 ||
+      node->dependencies[0] != index - 1)
+    return false;
+  const xlagpu_launch_thunk *ahead = node[-1].launch;
   return ahead && ahead->kernel < state->graph->program->executable->kernel_count;
 }
 
@@ -83,7 +85,7 @@ static xlagpu_error *add_node(builder *state, const open_body *body, uint32_t in
     ahead[i] = body->nodes[node->dependencies[i]];
   return XLAGPU_CUDA(state->graph->driver, cuGraphAddNode_v2, &body->nodes[index], body->handle,
                      node->dependency_count ? ahead : NULL,
-                     starts_early(state, body, node) ? &early_start : NULL, node->dependency_count,
+                     starts_early(state, body, index) ? &early_start : NULL, node->dependency_count,
                      parameters);
 }
 

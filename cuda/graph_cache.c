@@ -1,6 +1,6 @@
 #include "cuda/graph_cache.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 #include "cuda/graph.h"
@@ -30,7 +30,7 @@ typedef struct cache {
   uint64_t avoidable_updates;
   bool has_run;
   CUstream last_stream;
-  pthread_t last_thread;
+  uint64_t last_thread;
 } cache;
 
 static xlagpu_error *add_graph(xlagpu_call *call, const xlagpu_graph_plan *plan) {
@@ -59,12 +59,20 @@ void xlagpu_graph_cache_release(xlagpu_call *call) {
   for (entry *each = graphs->entries; each < graphs->end; each++) xlagpu_graph_destroy(each->graph);
 }
 
+/* Unlike a pthread_t, this is never given to a later thread. */
+static uint64_t this_thread(void) {
+  static atomic_uint_least64_t count;
+  static _Thread_local uint64_t number;
+  if (!number) number = ++count;
+  return number;
+}
+
 /* CUDA orders the launches of one graph wherever they run. Two graphs share the call's temporaries,
  * so a run may change graph only if it follows the last one on its stream. */
 static bool may_change_graph(const cache *graphs, CUstream stream) {
   if (!graphs->has_run) return true;
   return stream == graphs->last_stream &&
-         (stream != CU_STREAM_PER_THREAD || pthread_equal(graphs->last_thread, pthread_self()));
+         (stream != CU_STREAM_PER_THREAD || graphs->last_thread == this_thread());
 }
 
 /* A further graph only saves time, so a run does not fail for the lack of one. */
@@ -140,6 +148,6 @@ xlagpu_error *xlagpu_graph_cache_enqueue(xlagpu_call *call, CUstream stream) {
   }
   graphs->has_run = true;
   graphs->last_stream = stream;
-  if (stream == CU_STREAM_PER_THREAD) graphs->last_thread = pthread_self();
+  if (stream == CU_STREAM_PER_THREAD) graphs->last_thread = this_thread();
   return NULL;
 }

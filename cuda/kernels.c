@@ -48,7 +48,8 @@ xlagpu_error *xlagpu_cuda_load_control_kernels(const xlagpu_program *program) {
   const xlagpu_cuda_program *cuda = program->backend;
   CUmodule *module = &cuda->modules[program->executable->module_count];
   CUfunction *functions = &cuda->functions[program->executable->kernel_count];
-  XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_ptx(driver, xlagpu_control_ptx, module));
+  if (functions[XLAGPU_CONTROL_KERNEL_COUNT - 1]) return NULL;
+  if (!*module) XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_ptx(driver, xlagpu_control_ptx, module));
   for (int i = 0; i < XLAGPU_CONTROL_KERNEL_COUNT; i++) {
     XLAGPU_RETURN_IF_ERROR(XLAGPU_CUDA(driver, cuModuleGetFunction, &functions[i], *module,
                                        xlagpu_control_kernel_names[i]));

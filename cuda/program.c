@@ -42,12 +42,12 @@ static bool may_fuse(const xlagpu_program *program, xlagpu_fusion_time when) {
 
 static xlagpu_error *load_graph_kernels(xlagpu_program *program, xlagpu_fusion_time when) {
   xlagpu_cuda_program *cuda = program->backend;
-  if (cuda->graph_plan.uses_control_kernels)
-    XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_control_kernels(program));
-  if (!may_fuse(program, when)) return NULL;
-  XLAGPU_RETURN_IF_ERROR(xlagpu_fused_plan_start(&cuda->fused, program, when));
-  program->runs_ptx |= xlagpu_fused_plan_if_ready(&cuda->fused) != NULL;
-  return NULL;
+  if (may_fuse(program, when))
+    XLAGPU_RETURN_IF_ERROR(xlagpu_fused_plan_start(&cuda->fused, program, when));
+  bool is_fused = xlagpu_fused_plan_if_ready(&cuda->fused);
+  program->runs_ptx |= is_fused;
+  if (is_fused || !cuda->graph_plan.uses_control_kernels) return NULL;
+  return xlagpu_cuda_load_control_kernels(program);
 }
 
 xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,

@@ -38,26 +38,27 @@ uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps) {
   return size;
 }
 
-static uint64_t step_run_length(const xlagpu_thunk *step) {
+static uint64_t step_run_length(const xlagpu_thunk *step, uint64_t open_trips) {
   if (step->kind == XLAGPU_THUNK_WHILE) {
-    uint64_t trip = xlagpu_steps_run_length(step->loop.body), all;
-    return __builtin_mul_overflow(trip, step->loop.counted ? step->loop.trip_count : 1, &all)
+    uint64_t trip = xlagpu_steps_run_length(step->loop.body, open_trips), all;
+    return __builtin_mul_overflow(trip, step->loop.counted ? step->loop.trip_count : open_trips,
+                                  &all)
                ? UINT64_MAX
                : all;
   }
   uint64_t longest = 1;
   for (uint32_t i = 0; step->kind == XLAGPU_THUNK_CONDITIONAL && i < step->conditional.branch_count;
        i++) {
-    uint64_t branch = xlagpu_steps_run_length(step->conditional.branches[i]);
+    uint64_t branch = xlagpu_steps_run_length(step->conditional.branches[i], open_trips);
     if (branch > longest) longest = branch;
   }
   return longest;
 }
 
-uint64_t xlagpu_steps_run_length(xlagpu_sequence steps) {
+uint64_t xlagpu_steps_run_length(xlagpu_sequence steps, uint64_t open_trips) {
   uint64_t length = 0;
   for (size_t i = 0; i < steps.count; i++) {
-    if (__builtin_add_overflow(length, step_run_length(&steps.thunks[i]), &length))
+    if (__builtin_add_overflow(length, step_run_length(&steps.thunks[i], open_trips), &length))
       return UINT64_MAX;
   }
   return length;

@@ -10,7 +10,7 @@ bool xlagpu_steps_move_with(xlagpu_sequence steps, uint32_t depth);
 /* Roughly how many graph nodes they make, or 0 if they hold a loop. */
 uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps);
 
-/* How many steps one run takes, if loops with no trip count make one trip. Saturates. */
-uint64_t xlagpu_steps_run_length(xlagpu_sequence steps);
+/* How many steps one run takes, if a loop with no trip count makes `open_trips`. Saturates. */
+uint64_t xlagpu_steps_run_length(xlagpu_sequence steps, uint64_t open_trips);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-enum { BUSY_USES = 16, LARGEST_REPLACED = 64 * 1024 };
+enum { BUSY_USES = 16, LARGEST_REPLACED = 64 * 1024, MOST_REPLACED = 16 };
 
 xlagpu_error *xlagpu_program_add_slot(xlagpu_program *program, xlagpu_slot slot,
                                       uint32_t *out_index) {
@@ -71,10 +71,17 @@ static xlagpu_error *replace_busy_buffers(xlagpu_program *program) {
     if (is_only_read && executable->output_allocations[i] != XLAGPU_NO_INDEX)
       uses[executable->output_allocations[i]] = 0;
   }
-  for (uint32_t i = 0; i < executable->allocation_count; i++) {
-    xlagpu_slot *slot = &program->slots[i];
-    if (slot->kind == XLAGPU_SLOT_BOUND && uses[i] >= BUSY_USES && slot->size <= LARGEST_REPLACED)
-      slot->kind = XLAGPU_SLOT_TEMPORARY;
+  for (int replaced = 0; replaced < MOST_REPLACED; replaced++) {
+    xlagpu_slot *busiest = NULL;
+    for (uint32_t i = 0, most = BUSY_USES - 1; i < executable->allocation_count; i++) {
+      xlagpu_slot *slot = &program->slots[i];
+      if (uses[i] <= most || slot->kind != XLAGPU_SLOT_BOUND || slot->size > LARGEST_REPLACED)
+        continue;
+      busiest = slot;
+      most = uses[i];
+    }
+    if (!busiest) break;
+    busiest->kind = XLAGPU_SLOT_TEMPORARY;
   }
   return NULL;
 }

@@ -103,6 +103,7 @@ static xlagpu_error *add_kernel(fuser *state, const xlagpu_part *parts, size_t c
   xlagpu_write_kernel(writer, name, schedule);
   fusion->saved_launches = xlagpu_capped_sum(
       fusion->saved_launches, xlagpu_capped_product(totals->launches - 1, where.sure_runs));
+  fusion->has_open_loop |= totals->has_open_loop;
   fusion->instruction_count += totals->instructions;
   if (!where.loop_depth && !totals->has_loop) state->straight_instructions += totals->instructions;
   state->architecture = MAX(state->architecture, totals->architecture);

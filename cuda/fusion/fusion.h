@@ -13,6 +13,8 @@ typedef struct xlagpu_fusion {
   const char *const *kernel_names; /* Kernel i has the index first_kernel + i in `steps`. */
   /* The launches that one run is sure to save, trip counts included. */
   uint64_t saved_launches;
+  /* A fused loop has no trip count, so a run may save any number more. */
+  bool has_open_loop;
   /* How many PTX instructions the driver must compile. */
   uint64_t instruction_count;
 } xlagpu_fusion;

@@ -207,6 +207,7 @@ static bool judge_control(xlagpu_sources *sources, xlagpu_part *part) {
     return true;
   }
   totals->has_loop = true;
+  totals->has_open_loop |= !step->loop.counted;
   /* One kernel tests the loop on entry and after each trip. */
   uint64_t trip = xlagpu_capped_sum(part->children[step->loop.counted].schedule.totals.launches, 1);
   totals->launches = xlagpu_capped_product(trip, step->loop.counted ? step->loop.trip_count : 1);

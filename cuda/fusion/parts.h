@@ -13,7 +13,7 @@ typedef struct xlagpu_totals {
   uint32_t outermost_counter; /* The least loop_depth of their loop offsets. */
   uint32_t widest_block, widest_phase, shared_size, local_size;
   int architecture;
-  bool has_loop, uses_floats;
+  bool has_loop, has_open_loop, uses_floats;
   bool has_long_block; /* One that may run for longer than a launch takes. */
 } xlagpu_totals;
 

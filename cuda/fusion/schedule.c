@@ -20,6 +20,7 @@ void xlagpu_totals_add(xlagpu_totals *totals, const xlagpu_totals *more) {
   totals->local_size = MAX(totals->local_size, more->local_size);
   totals->architecture = MAX(totals->architecture, more->architecture);
   totals->has_loop |= more->has_loop;
+  totals->has_open_loop |= more->has_open_loop;
   totals->has_long_block |= more->has_long_block;
   totals->uses_floats |= more->uses_floats;
 }

@@ -85,9 +85,9 @@ Test(control_flow, independent_steps_share_a_phase) {
 
 Test(control_flow, saved_launches_count_sure_trips_only) {
   assert_fuses_as("while(|kF)", repeat(3, STEPS(large(), repeat(10, STEPS(wide(), wide())))));
-  cr_assert(kit.fusion.saved_launches == 3 * (10 * 3 - 1));
+  cr_assert(kit.fusion.saved_launches == 3 * (10 * 3 - 1) && !kit.fusion.has_open_loop);
   assert_fuses_as("cF", fill(counter, 9), while_counting(STEPS(wide())));
-  cr_assert(kit.fusion.saved_launches == 1);
+  cr_assert(kit.fusion.saved_launches == 1 && kit.fusion.has_open_loop);
 }
 
 Test(control_flow, the_launch_lists_what_it_touches) {

@@ -1,4 +1,6 @@
 /* Donation, aliases, and buffers that cannot be used. */
+#include <unistd.h>
+
 #include "tests/runtime/support.h"
 
 static void assert_input_unchanged(session *run, size_t index) {
@@ -50,6 +52,26 @@ Test(buffers, state_can_rotate_between_buffers_with_runs_in_flight) {
     for (int i = 0; i < 8; i++) cr_assert_eq(result[i], x[i] + (float)(7 * trips));
     close_session(&run);
   }
+}
+
+/* Long enough for the background compiler, the change of plan, and a graph for each set. */
+Test(buffers, results_hold_while_default_options_change_the_graph) {
+  session run = open_with_defaults("jax-0.9.2");
+  xlagpu_buffer *inputs[3], *outputs[3];
+  for (int i = 0; i < 3; i++) {
+    bind_new_buffers(&run);
+    inputs[i] = run.input_buffers;
+    outputs[i] = run.output_buffers;
+  }
+  for (int i = 0; i < 600; i++) {
+    run.input_buffers = inputs[i % 3];
+    run.output_buffers = outputs[i % 3];
+    assert_ok(enqueue(&run, NULL));
+    download_outputs(&run, NULL);
+    cr_assert(outputs_are_expected(&run), "run %d", i);
+    usleep(1000);
+  }
+  close_session(&run);
 }
 
 Test(buffers, a_must_alias_input_has_to_be_donated) {

@@ -89,20 +89,12 @@ Test(graph_cache, one_kernel_is_launched_with_no_graph) {
   close_session(&run);
 }
 
-static session open_with_defaults(const char *name) {
-  session run = load_fixture(name);
-  run.device = open_test_device(GRAPH);
-  assert_ok(xlagpu_program_create(run.device, run.executable, NULL, &run.program));
-  assert_ok(xlagpu_call_create(run.program, &run.call));
-  return run;
-}
-
 Test(graph_cache, a_one_off_run_compiles_nothing_and_later_ones_move_to_the_fused_kernel) {
   xlagpu_emulator_reset_calls();
-  close_session((session[]){open_fixture("while_loop", GRAPH)});
+  close_session((session[]){open_fixture("counted_loop", GRAPH)});
   uint64_t unfused_loads = calls("cuModuleLoad*");
   xlagpu_emulator_reset_calls();
-  session run = open_with_defaults("while_loop");
+  session run = open_with_defaults("counted_loop");
   assert_ok(run_on_host(&run));
   cr_assert_eq(calls("cuModuleLoad*"), unfused_loads);
 
@@ -118,7 +110,7 @@ Test(graph_cache, a_one_off_run_compiles_nothing_and_later_ones_move_to_the_fuse
 }
 
 Test(graph_cache, runs_go_on_unfused_if_the_compiler_fails) {
-  session run = open_with_defaults("while_loop");
+  session run = open_with_defaults("counted_loop");
   xlagpu_emulator_reset_calls();
   xlagpu_emulator_fail_call("cuModuleLoad*", 1, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
   for (int after = 0; after<20; after += calls("cuModuleLoad*")> 0) {
@@ -137,8 +129,17 @@ Test(graph_cache, unconfirmed_ptx_is_not_fused_by_default_where_cubins_run) {
     executable.ptx_is_unconfirmed = is_unconfirmed;
     assert_ok(xlagpu_program_create(run.device, &executable, NULL, &run.program));
     xlagpu_fused_plan *fused = &((xlagpu_cuda_program *)run.program->backend)->fused;
-    cr_assert_eq(atomic_load(&fused->is_pending), !is_unconfirmed);
+    cr_assert_eq(atomic_load(&fused->is_pending) || atomic_load(&fused->is_ready), !is_unconfirmed);
     cr_assert_not(xlagpu_program_runs_unconfirmed_ptx(run.program));
     close_session(&run);
   }
+}
+
+Test(graph_cache, a_small_loop_with_no_trip_count_is_fused_for_its_first_run) {
+  xlagpu_emulator_reset_calls();
+  session run = open_with_defaults("while_loop");
+  assert_ok(run_on_host(&run));
+  cr_assert(outputs_are_expected(&run));
+  cr_assert_eq(calls("cuGraphConditional*"), 0);
+  close_session(&run);
 }

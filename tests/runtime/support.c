@@ -23,15 +23,23 @@ xlagpu_device *open_test_device(mode how) {
   xlagpu_device *device = NULL;
   assert_ok(xlagpu_device_open(&(xlagpu_device_options){.driver = test_driver()}, &device));
 
+  /* A GPU's context is slow to make, so it is kept for the test's process. */
+  static xlagpu_device *kept;
+  if (!kept)
+    assert_ok(xlagpu_device_open(&(xlagpu_device_options){.driver = test_driver()}, &kept));
   return device;
+}
+
+static void skip_if_too_new(const xlagpu_device *device, const xlagpu_executable *executable) {
+  int needed = xlagpu_executable_requirements(executable)->compute_capability;
+  if (xlagpu_device_describe(device)->compute_capability < needed)
+    cr_skip_test("the executable is for a newer GPU");
 }
 
 xlagpu_program *create_program(xlagpu_device *device, const xlagpu_executable *executable,
                                mode how) {
+  skip_if_too_new(device, executable);
   const xlagpu_device_info *info = xlagpu_device_describe(device);
-  if (info->compute_capability < xlagpu_executable_requirements(executable)->compute_capability) {
-    cr_skip_test("the executable is for a newer GPU");
-  }
   bool wants_graphs = how != STREAM && how != OLD_DRIVER;
   if (wants_graphs && info->driver_version < 12040)
     cr_skip_test("the driver is too old for graphs");
@@ -104,6 +112,15 @@ void start_session(session *run, mode how) {
 session open_fixture(const char *name, mode how) {
   session run = load_fixture(name);
   start_session(&run, how);
+  return run;
+}
+
+session open_with_defaults(const char *name) {
+  session run = load_fixture(name);
+  run.device = open_test_device(GRAPH);
+  skip_if_too_new(run.device, run.executable);
+  assert_ok(xlagpu_program_create(run.device, run.executable, NULL, &run.program));
+  assert_ok(xlagpu_call_create(run.program, &run.call));
   return run;
 }
 

@@ -47,6 +47,7 @@ session load_case(const char *folder, const char *target);
 session load_fixture(const char *name);
 void start_session(session *run, mode how);
 session open_fixture(const char *name, mode how);
+session open_with_defaults(const char *name);
 /* Also checks that nothing is left on the device. */
 void close_session(session *run);
 
