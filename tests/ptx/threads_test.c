@@ -187,6 +187,22 @@ Test(threads, faults) {
   unload(module, &device);
 }
 
+Test(threads, a_widened_load_reads_only_its_used_bytes) {
+  source text;
+  open_module(&text);
+  add_kernel(&text, 0,
+             "st.u32 [base], 7; st.u32 [base + 8], 9;\n.pragma \"used_bytes_mask 0xf0f\";\n"
+             "ld.global.v4.b32 {r0, r1, r2, r3}, [base]; st.v2.u32 [base + 16], {r0, r2};");
+  add_kernel(&text, 1,
+             "\n.pragma \"used_bytes_mask 0xfff\";\nld.global.v4.b32 {r0, r1, r2, r3}, [base];");
+  ptx_module *module = source_load(&text, 90, &device);
+  device.tracks_writes = true;
+  cr_expect_eq(run(module, 0, 1, 1, &device), PTX_OK, "%s", device.report.text);
+  cr_expect_arr_eq(&device.words[4], ((uint32_t[]){7, 9}), 8);
+  cr_expect_eq(run(module, 1, 1, 1, &device), PTX_UNINITIALISED_READ);
+  unload(module, &device);
+}
+
 /* Twice, each thread takes the word of its twin in the next block. The last block leaves early. */
 Test(threads, blocks_of_a_cluster_meet) {
   source text;

@@ -125,11 +125,38 @@ PTX_INLINE void read_parameter(ptx_warp *warp, const ptx_instruction *instructio
 
 PTX_VERSIONED_EFFECT(load_parameter, read_parameter(warp, instruction, lanes));
 
+/* LLVM widens a load to a whole vector, which may then reach past the allocation. `option` has a
+ * bit for each byte that it wants. */
+static void load_used_bytes(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes) {
+  ptx_access access;
+  ptx_access_start(&access, lanes, instruction->list_count * 4u, false);
+  access.size = 32 - __builtin_clz(instruction->option);
+  while (ptx_access_next(warp, instruction, &access)) {
+    PTX_EACH_LANE_IN(lane, access.lanes) {
+      uint32_t words[MOST_WORDS];
+      for (size_t i = 0; i < MOST_WORDS; i++) words[i] = PTX_POISON;
+      for (uint32_t rest = instruction->option; rest; rest &= rest - 1) {
+        size_t byte = __builtin_ctz(rest), offset = access.offsets[lane] + byte;
+        if (access.written && !access.written[offset])
+          ptx_access_check_written(warp, instruction, &access);
+        ((uint8_t *)words)[byte] = access.bytes[offset];
+      }
+      for (size_t i = 0; i < instruction->list_count; i++)
+        ptx_row(warp, instruction->list[i])[lane] = words[i];
+    }
+  }
+}
+
 void ptx_emit_load(ptx_parser *parser, ptx_instruction access, unsigned size,
                    const ptx_slot *words) {
   static ptx_effect *const *const loads[] = {load_1, load_2, load_4, load_8, load_16, load_32};
   access.effect = loads[__builtin_ctz(size)][parser->host_version];
-  if (access.space == PTX_PARAMETER && !(access.a & PTX_SLOT_REGISTER)) {
+  uint32_t all_bytes = UINT32_MAX >> (LARGEST_ACCESS - size);
+  uint32_t used_bytes = all_bytes & ~parser->statement.unused_bytes;
+  if (size >= 4 && used_bytes && used_bytes != all_bytes) {
+    access.effect = load_used_bytes;
+    access.option = used_bytes;
+  } else if (access.space == PTX_PARAMETER && !(access.a & PTX_SLOT_REGISTER)) {
     uint64_t offset = ptx_constant_value(parser, access.a) - PTX_WINDOW_START;
     size_t limit = parser->routine->kernel.parameter_size;
     if (!(offset & (size - 1)) && offset < limit && offset + size <= limit) {

@@ -63,6 +63,14 @@ static void skip_location(ptx_parser *parser) {
   skip_all(parser, PTX_TOKEN_NUMBER);
 }
 
+static void parse_pragma(ptx_parser *parser) {
+  static const char mask[] = "\"used_bytes_mask ";
+  const char *text = parser->token.text;
+  ptx_expect_token(parser, PTX_TOKEN_STRING);
+  if (strncmp(text, mask, sizeof mask - 1) == 0)
+    parser->statement.unused_bytes = ~(uint32_t)strtoul(text + sizeof mask - 1, NULL, 0);
+}
+
 bool ptx_skip_annotation(ptx_parser *parser) {
   enum { LOCATION, SOURCE_FILE, PRAGMA, SECTION };
   switch (ptx_accept_directive(parser, "loc file pragma section")) {
@@ -73,7 +81,7 @@ bool ptx_skip_annotation(ptx_parser *parser) {
       while (ptx_accept_mark(parser, ',')) ptx_expect_token(parser, PTX_TOKEN_NUMBER);
       return true;
     case PRAGMA:
-      do ptx_expect_token(parser, PTX_TOKEN_STRING);
+      do parse_pragma(parser);
       while (ptx_accept_mark(parser, ','));
       ptx_expect_mark(parser, ';');
       return true;

@@ -97,6 +97,7 @@ typedef struct ptx_statement {
   size_t operand_count, item_count;
   ptx_slot guard;
   bool is_guard_negated;
+  uint32_t unused_bytes; /* Of a load, a bit for each, from the pragma before it. */
 } ptx_statement;
 
 typedef struct ptx_register {

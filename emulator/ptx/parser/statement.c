@@ -113,6 +113,6 @@ void ptx_parse_statement(ptx_parser *parser, ptx_token first) {
   }
   opcode->decode(parser, opcode->variant);
   ptx_expect_no_modifiers(parser);
-  statement->guard = 0;
+  statement->guard = statement->unused_bytes = 0;
   statement->is_guard_negated = false;
 }
