@@ -24,6 +24,8 @@ add_library(xlagpu_ptx STATIC
   instructions/modifiers.c
   instructions/move.c
   instructions/operands.c
+  instructions/wgmma.c
+  instructions/wgmma_arithmetic.c
   machine/access.c
   machine/launch.c
   machine/team.c

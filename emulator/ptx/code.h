@@ -27,6 +27,10 @@ enum {
 
 static inline ptx_slot ptx_word(ptx_slot slot, unsigned word) { return slot + word * PTX_ROW_SIZE; }
 
+/* The rows of an accumulator of wgmma: the register, a result on its way there, and a note of that.
+ */
+enum { PTX_LANDED_ROW, PTX_FLYING_ROW, PTX_FLIGHT_ROW, PTX_ACCUMULATOR_ROWS };
+
 /* Constant variables live in device memory, and the parameters of calls in local memory. */
 typedef enum ptx_space {
   PTX_GENERIC,
@@ -107,7 +111,9 @@ struct ptx_instruction {
   uint8_t list_count, list_result_count;
   bool is_guard_negated : 1;
   bool is_branch_target : 1;
-  bool polls : 1; /* It may be how a loop waits for another thread. */
+  bool polls : 1;       /* It may be how a loop waits for another thread. */
+  bool only_moves : 1;  /* It is part of a mov or a selp. */
+  bool accumulates : 1; /* It is a wgmma, which reads the results in its list too. */
 };
 
 /* What a function does, itself or through its calls. */
@@ -127,6 +133,7 @@ typedef struct ptx_function {
   uint32_t entry, length;
   uint32_t row_count;
   uint32_t poisoned_row_start, poisoned_row_end; /* The rest are written before they are read. */
+  uint32_t accumulator_row, accumulator_count;   /* Those whose results land at a wait. */
   uint32_t local_size;
   uint32_t dynamic_shared_offset;
   unsigned traits;

@@ -16,7 +16,7 @@ extern const ptx_opcode ptx_async_opcodes[], ptx_atomic_opcodes[], ptx_barrier_o
     ptx_bit_field_opcodes[], ptx_collective_opcodes[], ptx_compare_opcodes[], ptx_control_opcodes[],
     ptx_convert_opcodes[], ptx_float_opcodes[], ptx_hint_opcodes[], ptx_integer_opcodes[],
     ptx_logic_opcodes[], ptx_matrix_move_opcodes[], ptx_memory_opcodes[], ptx_mma_opcodes[],
-    ptx_move_opcodes[];
+    ptx_move_opcodes[], ptx_wgmma_opcodes[];
 
 /* modifiers.c. Choices are separated by spaces; the result is the place of the one that was there,
  * or -1. Modifiers may come in any order, but types are taken from left to right. */

@@ -65,6 +65,7 @@ void ptx_emit(ptx_parser *parser, ptx_instruction instruction) {
   }
   instruction.guard = parser->statement.guard;
   instruction.is_guard_negated = parser->statement.is_guard_negated;
+  instruction.only_moves = parser->statement.only_moves;
   instruction.position = parser->blamed - module->text;
   instruction.is_branch_target = parser->is_at_label;
   parser->is_at_label = false;

@@ -82,6 +82,8 @@ static void decode_setmaxnreg(ptx_parser *parser, int variant) {
   ptx_expect_type(parser, PTX_SET(U32));
   ptx_require_specific(parser, true, 90);
   ptx_expect_operands(parser, 1);
+  uint64_t count = ptx_immediate(parser, ptx_operand_at(parser, 0), 256);
+  if (count < 24 || count % 8) ptx_fail(parser, "expected a multiple of 8 from 24 to 256");
 }
 
 static void decode_nanosleep(ptx_parser *parser, int variant) {

@@ -1,42 +1,16 @@
-/* ldmatrix, stmatrix and movmatrix. An 8x8 matrix of 16-bit elements fills one row of registers in
- * the order in which it lies in memory: four lanes to each line of 16 bytes. */
+/* ldmatrix, stmatrix and movmatrix. */
 #include "emulator/ptx/instructions/decode.h"
+#include "emulator/ptx/instructions/tiles.h"
 #include "emulator/ptx/machine/access.h"
 
-enum { SIDE = 8, LINE_SIZE = 16, MOST_MATRICES = 4 };
-enum { TRANSPOSES = 1, STORES = 2 };
-
-typedef uint16_t line __attribute__((vector_size(LINE_SIZE)));
-
-/* Interleaving the two halves of the matrix three times transposes it. */
-PTX_INLINE void transpose(line lines[SIDE]) {
-  for (int round = 0; round < 3; round++) {
-    line mixed[SIDE];
-    for (int i = 0; i < SIDE / 2; i++) {
-      line a = lines[i], b = lines[i + SIDE / 2];
-      mixed[2 * i] = (line){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]};
-      mixed[2 * i + 1] = (line){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
-    }
-    for (int i = 0; i < SIDE; i++) lines[i] = mixed[i];
-  }
-}
-
-PTX_INLINE void move_matrix(uint8_t *memory, const uint32_t *offsets, uint8_t *row,
-                            uint32_t option) {
-  line lines[SIDE];
-  for (int i = 0; i < SIDE; i++)
-    memcpy(&lines[i], option & STORES ? row + i * LINE_SIZE : memory + offsets[i], LINE_SIZE);
-  if (option & TRANSPOSES) transpose(lines);
-  for (int i = 0; i < SIDE; i++)
-    memcpy(option & STORES ? memory + offsets[i] : row + i * LINE_SIZE, &lines[i], LINE_SIZE);
-}
+enum { MOST_MATRICES = 4 };
 
 /* Lane 8m + i gives the address of line i of matrix m. */
 PTX_INLINE void move_matrices(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes,
                               uint32_t direction) {
   ptx_access access;
-  ptx_access_start(&access, lanes >> (PTX_LANES - SIDE * instruction->list_count), LINE_SIZE,
-                   direction);
+  ptx_access_start(&access, lanes >> (PTX_LANES - PTX_TILE_SIDE * instruction->list_count),
+                   PTX_TILE_LINE_SIZE, direction);
   do {
     ptx_locate[warp->block->host_version](warp, instruction, &access);
     if (access.space != PTX_SHARED)
@@ -44,19 +18,19 @@ PTX_INLINE void move_matrices(ptx_warp *warp, const ptx_instruction *instruction
                 "the matrix is not in shared memory");
   } while (access.remaining);
   for (size_t i = 0; i < instruction->list_count; i++)
-    move_matrix(warp->block->shared, access.offsets + SIDE * i,
-                (uint8_t *)ptx_row(warp, instruction->list[i]),
-                direction | (instruction->option & TRANSPOSES));
+    ptx_move_tile(warp->block->shared, access.offsets + PTX_TILE_SIDE * i,
+                  (uint8_t *)ptx_row(warp, instruction->list[i]),
+                  direction | (instruction->option & PTX_TILE_TRANSPOSES));
 }
 
 PTX_VERSIONED_EFFECT(load_matrices, move_matrices(warp, instruction, lanes, 0));
-PTX_VERSIONED_EFFECT(store_matrices, move_matrices(warp, instruction, lanes, STORES));
+PTX_VERSIONED_EFFECT(store_matrices, move_matrices(warp, instruction, lanes, PTX_TILE_STORES));
 
 static void transpose_row(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes) {
   (void)lanes;
-  line lines[SIDE];
+  ptx_tile_line lines[PTX_TILE_SIDE];
   memcpy(lines, ptx_row(warp, instruction->a), sizeof lines);
-  transpose(lines);
+  ptx_transpose_tile(lines);
   memcpy(ptx_row(warp, instruction->d), lines, sizeof lines);
 }
 
@@ -81,7 +55,7 @@ static void decode_transfer(ptx_parser *parser, int is_store) {
   ptx_instruction access = ptx_access_at(parser, ptx_operand_at(parser, !is_store), space);
   access.kind = PTX_ALIGNED_EFFECT;
   access.effect = (is_store ? store_matrices : load_matrices)[parser->host_version];
-  access.option = transposes * TRANSPOSES;
+  access.option = transposes * PTX_TILE_TRANSPOSES;
   ptx_emit_with_list(parser, access, rows, count, is_store ? 0 : count);
 }
 

@@ -5,20 +5,18 @@
 
 enum { MOST_ACCUMULATORS = 8, MOST_OPERANDS = 24 };
 
-#define EIGHT_BIT_FLOATS (PTX_SET(E4M3) | PTX_SET(E5M2))
-#define SMALL_FLOATS (EIGHT_BIT_FLOATS | PTX_SET(E3M2) | PTX_SET(E2M3) | PTX_SET(E2M1))
+#define SMALL_FLOATS (PTX_EIGHT_BIT_FLOATS | PTX_SET(E3M2) | PTX_SET(E2M3) | PTX_SET(E2M1))
 #define NIBBLES (PTX_SET(S4) | PTX_SET(U4))
-#define FLOAT_SUMS (PTX_SET(F16) | PTX_SET(F32))
 
 /* The oldest target for the shapes m8 and m16 with one step, and m16 with more; 0 if none. */
 static const struct family {
   ptx_type_set factors, sums;
   int targets[3];
 } families[] = {
-    {PTX_SET(F16), FLOAT_SUMS, {70, 75, 80}},     {PTX_SET(BF16), PTX_SET(F32), {0, 80, 80}},
+    {PTX_SET(F16), PTX_FLOAT_SUMS, {70, 75, 80}}, {PTX_SET(BF16), PTX_SET(F32), {0, 80, 80}},
     {PTX_SET(TF32), PTX_SET(F32), {0, 80, 80}},   {PTX_SET(F64), PTX_SET(F64), {80, 90, 90}},
     {PTX_BYTE_TYPES, PTX_SET(S32), {75, 80, 80}}, {NIBBLES, PTX_SET(S32), {75, 80, 80}},
-    {PTX_SET(B1), PTX_SET(S32), {75, 80, 80}},    {SMALL_FLOATS, FLOAT_SUMS, {0, 89, 89}}};
+    {PTX_SET(B1), PTX_SET(S32), {75, 80, 80}},    {SMALL_FLOATS, PTX_FLOAT_SUMS, {0, 89, 89}}};
 
 typedef struct product {
   ptx_mma_form form;
@@ -28,7 +26,7 @@ typedef struct product {
 } product;
 
 static const struct family *take_types(ptx_parser *parser, product *taken) {
-  taken->d_type = ptx_expect_type(parser, FLOAT_SUMS | PTX_SET(S32) | PTX_SET(F64));
+  taken->d_type = ptx_expect_type(parser, PTX_FLOAT_SUMS | PTX_SET(S32) | PTX_SET(F64));
   const struct family *family = families;
   ptx_type_set all = 0;
   for (size_t i = 0; i < sizeof families / sizeof *families; i++) all |= families[i].factors;
@@ -70,8 +68,8 @@ static void take_options(ptx_parser *parser, product *taken) {
   } else if (ptx_is_in(form->a_type, SMALL_FLOATS)) {
     bool is_padded = ptx_take(parser, "kind::f8f6f4");
     ptx_require_specific(parser, is_padded, 120);
-    ptx_forbid(parser, !is_padded && !(ptx_is_in(form->a_type, EIGHT_BIT_FLOATS) &&
-                                       ptx_is_in(form->b_type, EIGHT_BIT_FLOATS)));
+    ptx_forbid(parser, !is_padded && !(ptx_is_in(form->a_type, PTX_EIGHT_BIT_FLOATS) &&
+                                       ptx_is_in(form->b_type, PTX_EIGHT_BIT_FLOATS)));
     form->flags |= PTX_MMA_PADDED;
   }
 }

@@ -1,8 +1,11 @@
-/* What the decoder of mma.sync and its arithmetic agree on. */
+/* What the decoders of mma.sync and wgmma agree on with their arithmetic. */
 #ifndef EMULATOR_PTX_INSTRUCTIONS_MMA_H
 #define EMULATOR_PTX_INSTRUCTIONS_MMA_H
 
-#include "emulator/ptx/code.h"
+#include "emulator/ptx/types.h"
+
+#define PTX_EIGHT_BIT_FLOATS (PTX_SET(E4M3) | PTX_SET(E5M2))
+#define PTX_FLOAT_SUMS (PTX_SET(F16) | PTX_SET(F32))
 
 /* The instruction's `option`. Its list holds the registers of D, C, A and B, in that order, with
  * half-precision accumulators already taken apart into singles. */
@@ -32,5 +35,15 @@ extern ptx_effect *const ptx_multiply_fragments[2];
 ptx_effect ptx_multiply_doubles;
 /* m8n8k4 on f16: four products, each by eight lanes. */
 ptx_effect ptx_multiply_quads;
+
+enum { PTX_WARPGROUP_SIZE = 4, PTX_WGMMA_STEPS = 2 };
+
+/* wgmma.mma_async, for the warpgroup that starts at `warps`. The list holds the registers of D, and
+ * then those of A unless `a` is its descriptor. `b` is the descriptor of B and `c` is scale-d.
+ * `offset` is 1 if the product is negated. */
+extern void (*const ptx_multiply_in_warpgroup[2])(ptx_warp *warps,
+                                                  const ptx_instruction *instruction);
+/* Lands the results of all but the `kept` newest groups. */
+void ptx_land_products(ptx_warp *warp, uint32_t kept);
 
 #endif

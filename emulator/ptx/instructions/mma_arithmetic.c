@@ -1,61 +1,13 @@
-/* The products of mma.sync.
- *
- * In every shape lane 4g + t holds elements of row g (and g + 8) of A, C and D, and of column g of
- * B. Which k an element has does not matter: it is the same for A and B at the same step, lane t
- * and place in the register. The lane's columns of C and D are 2t and 2t + 1. */
+/* The products of mma.sync. */
 #include <math.h>
 
-#include "emulator/ptx/instructions/mma.h"
+#include "emulator/ptx/instructions/fragments.h"
 #include "emulator/ptx/machine/machine.h"
-#include "emulator/ptx/shuffle.h"
-#include "emulator/ptx/types.h"
-
-enum { GROUPS = 8, GROUP_SIZE = 4, MOST_ELEMENTS = 64 };
-
-/* One row of the product: its even columns, then its odd ones. */
-typedef float columns __attribute__((vector_size(GROUPS * sizeof(float))));
-
-PTX_INLINE ptx_mma_form form_of(const ptx_instruction *instruction) {
-  ptx_mma_form form;
-  memcpy(&form, &instruction->option, sizeof form);
-  return form;
-}
-
-/* The element at bit `position` of each lane's word. Single precision holds all types but f64
- * exactly, and the sums of integer products too. */
-PTX_INLINE void widen_row(float *values, const uint32_t *row, ptx_type type, unsigned position,
-                          unsigned flags) {
-#define WIDEN(expression) PTX_EACH_LANE(lane) values[lane] = (expression)
-  unsigned spare = 32 - ptx_bits(type);
-  if (type == PTX_TF32) {
-    WIDEN(ptx_float(row[lane] & ~0x1FFFu));
-  } else if (type == PTX_BF16) {
-    WIDEN(ptx_float(row[lane] >> position << 16));
-  } else if (type == PTX_F16) {
-    WIDEN(ptx_float(ptx_widen(ptx_formats[PTX_F16], row[lane] >> position)));
-  } else if (ptx_is_in(type, PTX_SET(S8) | PTX_SET(S4))) {
-    WIDEN((float)((int32_t)(row[lane] << (spare - position)) >> spare));
-  } else if (flags & PTX_MMA_XOR) { /* As 1 and -1, unequal bits multiply to -1. */
-    WIDEN(row[lane] >> position & 1 ? 1.0f : -1.0f);
-  } else if (ptx_is_in(type, PTX_SET(U8) | PTX_SET(U4) | PTX_SET(B1))) {
-    WIDEN((float)(int32_t)(row[lane] << (spare - position) >> spare));
-  } else {
-    ptx_format format = ptx_formats[type];
-    if (type == PTX_E2M1 && flags & PTX_MMA_PADDED) position += 2;
-    WIDEN(ptx_float(ptx_widen(format, row[lane] >> position)));
-  }
-}
-
-/* A fragment: for each element that a lane holds, the values of all lanes. */
-typedef union fragment {
-  float values[MOST_ELEMENTS][PTX_LANES];
-  columns rows[MOST_ELEMENTS][GROUP_SIZE]; /* Of B, whose lanes are reordered to t, then column. */
-} fragment;
 
 /* Multiplies one half of A's rows, or B's columns if `half` is -1, by the scales that `operands`
  * select: the word of scales, its first byte, and the lane of each group that holds it. */
 static void apply_scales(const ptx_warp *warp, const ptx_instruction *instruction,
-                         const ptx_slot *operands, size_t count, int half, fragment *scaled) {
+                         const ptx_slot *operands, size_t count, int half, ptx_fragment *scaled) {
   unsigned scale_count = instruction->offset & ~PTX_MMA_FINE_SCALES;
   for (unsigned lane = 0; lane < PTX_LANES; lane++) {
     unsigned g = lane / GROUP_SIZE, t = lane % GROUP_SIZE;
@@ -73,68 +25,30 @@ static void apply_scales(const ptx_warp *warp, const ptx_instruction *instructio
   }
 }
 
-/* Eight rows of the product, as two rows of lanes: the even columns and the odd ones. */
-PTX_INLINE void multiply_rows(const fragment *a, const fragment *b, size_t count,
-                              float products[2][PTX_LANES]) {
-  columns s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0}, s4 = {0}, s5 = {0}, s6 = {0}, s7 = {0};
-  for (size_t i = 0; i < count; i++) {
-    for (int t = 0; t < GROUP_SIZE; t++) {
-      const float *factors = &a->values[i][t];
-      columns row = b->rows[i][t];
-      s0 += factors[0] * row, s1 += factors[4] * row, s2 += factors[8] * row;
-      s3 += factors[12] * row, s4 += factors[16] * row, s5 += factors[20] * row;
-      s6 += factors[24] * row, s7 += factors[28] * row;
-    }
-  }
-  const ptx_octet sums[] = {(ptx_octet)s0, (ptx_octet)s1, (ptx_octet)s2, (ptx_octet)s3,
-                            (ptx_octet)s4, (ptx_octet)s5, (ptx_octet)s6, (ptx_octet)s7};
-  for (int g = 0; g < GROUPS; g += 2) {
-    *(ptx_octet *)&products[0][g * GROUP_SIZE] =
-        PTX_SHUFFLE(sums[g], sums[g + 1], 0, 1, 2, 3, 8, 9, 10, 11);
-    *(ptx_octet *)&products[1][g * GROUP_SIZE] =
-        PTX_SHUFFLE(sums[g], sums[g + 1], 4, 5, 6, 7, 12, 13, 14, 15);
-  }
-}
-
 /* Returns the number of elements. Step s is in registers[s * stride]. */
 PTX_INLINE size_t widen_fragment(const ptx_warp *warp, const ptx_slot *registers, size_t stride,
-                                 ptx_mma_form form, bool is_b, fragment *widened) {
-  ptx_type type = is_b ? form.b_type : form.a_type;
-  unsigned bits = form.flags & PTX_MMA_PADDED ? 8 : ptx_bits(type);
+                                 ptx_mma_form form, bool is_b, ptx_fragment *widened) {
   size_t count = 0;
-  for (size_t step = 0; step < form.steps; step++) {
-    _Alignas(32) uint32_t reordered[PTX_LANES];
-    const uint32_t *row = ptx_row(warp, registers[step * stride]);
-    if (is_b) ptx_transpose_halves((ptx_octet *)reordered, (const ptx_octet *)row);
-    for (unsigned position = 0; position < 32; position += bits)
-      widen_row(widened->values[count++], is_b ? reordered : row, type, position, form.flags);
-  }
+  for (size_t step = 0; step < form.steps; step++)
+    count = ptx_widen_step(ptx_row(warp, registers[step * stride]), form, is_b, widened, count);
   return count;
 }
 
-PTX_INLINE uint32_t add_integer(float sum, uint32_t c, ptx_mma_form form) {
-  int32_t whole = (int32_t)sum;
-  if (form.flags & PTX_MMA_XOR) whole = (form.steps * GROUP_SIZE * 32 - whole) / 2;
-  int64_t total = (int64_t)whole + (int32_t)c;
-  if (!(form.flags & PTX_MMA_SATURATES)) return total;
-  return total > INT32_MAX ? INT32_MAX : total < INT32_MIN ? INT32_MIN : total;
-}
-
 PTX_INLINE void multiply_fragments(ptx_warp *warp, const ptx_instruction *instruction) {
-  ptx_mma_form form = form_of(instruction);
+  ptx_mma_form form = ptx_mma_form_of(instruction);
   size_t halves = form.flags & PTX_MMA_TALL ? 2 : 1;
   const ptx_slot *d = instruction->list, *c = d + 2 * halves, *a = c + 2 * halves;
   const ptx_slot *b = a + halves * form.steps;
   const ptx_slot *scales = b + form.steps;
 
-  fragment a_fragment, b_fragment;
+  ptx_fragment a_fragment, b_fragment;
   _Alignas(32) float products[4][PTX_LANES];
   size_t count = widen_fragment(warp, b, 1, form, true, &b_fragment);
   if (instruction->offset) apply_scales(warp, instruction, scales + 3, count, -1, &b_fragment);
   for (size_t half = 0; half < halves; half++) {
     widen_fragment(warp, a + half, halves, form, false, &a_fragment);
     if (instruction->offset) apply_scales(warp, instruction, scales, count, (int)half, &a_fragment);
-    multiply_rows(&a_fragment, &b_fragment, count, &products[2 * half]);
+    ptx_multiply_rows(&a_fragment, &b_fragment, count, &products[2 * half]);
   }
 
   bool is_integer =
@@ -143,7 +57,8 @@ PTX_INLINE void multiply_fragments(ptx_warp *warp, const ptx_instruction *instru
   for (size_t i = 0; i < 2 * halves; i++) {
     const uint32_t *addends = ptx_row(warp, c[i]);
     if (is_integer) {
-      PTX_EACH_LANE(lane) results[i][lane] = add_integer(products[i][lane], addends[lane], form);
+      PTX_EACH_LANE(lane)
+      results[i][lane] = ptx_add_integer_sum(products[i][lane], addends[lane], form);
     } else {
       PTX_EACH_LANE(lane)
       ptx_put_f32(results[i], lane, products[i][lane] + ptx_float(addends[lane]));
@@ -161,7 +76,7 @@ PTX_VERSIONED(multiply_fragments,
 ptx_effect *const ptx_multiply_fragments[2] = PTX_VERSIONS(multiply_fragments);
 
 void ptx_multiply_doubles(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes) {
-  ptx_mma_form form = form_of(instruction);
+  ptx_mma_form form = ptx_mma_form_of(instruction);
   size_t halves = form.flags & PTX_MMA_TALL ? 2 : 1;
   const ptx_slot *d = instruction->list, *c = d + 2 * halves, *a = c + 2 * halves;
   const ptx_slot *b = a + halves * form.steps;
@@ -205,7 +120,7 @@ static unsigned quad_place(unsigned lane, unsigned i, bool is_half) {
 }
 
 void ptx_multiply_quads(ptx_warp *warp, const ptx_instruction *instruction, ptx_mask lanes) {
-  unsigned flags = form_of(instruction).flags;
+  unsigned flags = ptx_mma_form_of(instruction).flags;
   const ptx_slot *d = instruction->list, *c = d + GROUPS, *a = c + GROUPS, *b = a + 2;
   float sums[4][GROUPS * GROUPS];
   PTX_EACH_LANE_IN(lane, lanes) {

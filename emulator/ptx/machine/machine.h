@@ -41,6 +41,7 @@ struct ptx_warp {
   const ptx_instruction *barrier; /* Where the whole warp waits, or NULL. */
   ptx_tally tally;                /* Of the last barrier that it waited at. */
   uint32_t cluster_arrivals, cluster_waits;
+  uint32_t product_groups; /* How many groups of wgmma it has committed. */
   uint64_t clock;
 
   uint32_t thread_index[3][PTX_LANES];

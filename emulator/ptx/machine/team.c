@@ -166,6 +166,8 @@ void ptx_team_run(ptx_team *team, uint64_t number) {
       has_run |= take_turn(&team->blocks[i], is_first_turn, &waiting);
     if (!has_run && waiting)
       ptx_fault(waiting, waiting->barrier, waiting->live, PTX_ILLEGAL_INSTRUCTION,
-                "deadlock: too few threads reach the barrier");
+                waiting->barrier->kind == PTX_ALIGNED_EFFECT
+                    ? "deadlock: the rest of the warpgroup never arrives"
+                    : "deadlock: too few threads reach the barrier");
   }
 }

@@ -143,15 +143,13 @@ PTX_INLINE void run_together(ptx_warp *warp, ptx_mask active, const ptx_instruct
       case PTX_COLLECTIVE:
         if (at->kind == PTX_ALIGNED_EFFECT && lanes == PTX_ALL_LANES) {
           at->effect(warp, at, lanes);
-          continue;
-        }
-        if (at->kind == PTX_COLLECTIVE && meet_here(warp, at, lanes)) {
-          if (!warp->barrier) continue;
-          lanes = 0;
+        } else if (at->kind == PTX_ALIGNED_EFFECT || !meet_here(warp, at, lanes)) {
+          park(warp, lanes, at);
+          warp->blocked |= lanes;
           break;
         }
-        park(warp, lanes, at);
-        warp->blocked |= lanes;
+        if (!warp->barrier) continue;
+        lanes = 0;
         break;
       case PTX_BRANCH:
         /* A loop that polls memory may be waiting for another lane or warp: let them run. */

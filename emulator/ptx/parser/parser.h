@@ -96,7 +96,7 @@ typedef struct ptx_statement {
   ptx_operand operands[PTX_MAXIMUM_OPERANDS], items[PTX_MAXIMUM_OPERANDS];
   size_t operand_count, item_count;
   ptx_slot guard;
-  bool is_guard_negated;
+  bool is_guard_negated, only_moves;
   uint32_t unused_bytes; /* Of a load, a bit for each, from the pragma before it. */
 } ptx_statement;
 
@@ -105,6 +105,7 @@ typedef struct ptx_register {
   bool is_temporary, is_seen, is_placed;
   bool lives_long;   /* Its value may pass from one run of straight code to another. */
   bool is_set_first; /* No path reads it before writing it. */
+  bool is_accumulator, is_moved;
   uint32_t run, last_use;
   uint32_t row;
   struct ptx_register *next_free;
@@ -150,6 +151,7 @@ typedef struct ptx_parser {
   ptx_routine *routine;
   ptx_register *registers;
   uint32_t register_count, register_capacity;
+  bool has_accumulators, moves_accumulators;
   ptx_slot carry;
   ptx_label_use *label_uses;
   size_t label_use_count, label_use_capacity;

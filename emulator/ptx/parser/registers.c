@@ -66,8 +66,13 @@ static void visit_all(placement state, const ptx_function *function, visitor *ac
 }
 
 static void note_lifetime(placement *state, ptx_register *visited, bool is_result) {
+  const ptx_instruction *at = state->instruction;
+  visited->is_accumulator |= is_result && at->accumulates;
+  visited->is_moved |= !is_result && at->only_moves;
+  state->parser->has_accumulators |= visited->is_accumulator;
+  state->parser->moves_accumulators |= visited->is_accumulator && visited->is_moved;
   if (!visited->is_seen) {
-    bool is_set = visited->is_temporary || (is_result && !state->instruction->guard);
+    bool is_set = visited->is_temporary || (is_result && !at->guard && !at->accumulates);
     visited->is_seen = true;
     visited->run = state->run;
     visited->lives_long = !is_set;
@@ -82,6 +87,22 @@ static void add_rows(ptx_parser *parser, ptx_register *placed) {
   placed->is_placed = true;
   placed->row = parser->layout.row_count;
   parser->layout.row_count += placed->rows ? placed->rows : 1;
+}
+
+static void place_if_accumulator(placement *state, ptx_register *visited, bool is_result) {
+  (void)is_result;
+  if (!visited->is_accumulator || visited->is_placed) return;
+  visited->rows = PTX_ACCUMULATOR_ROWS;
+  visited->lives_long = true;
+  add_rows(state->parser, visited);
+  state->parser->routine->function->accumulator_count++;
+}
+
+/* Compilers may move an accumulator that is in flight, or wait for it in another function, and
+ * ptxas makes that work. Where either could happen, results land at once. */
+static bool lands_late(const ptx_parser *parser) {
+  return parser->has_accumulators && !parser->moves_accumulators && parser->routine->is_kernel &&
+         !(parser->routine->function->traits & PTX_CALLS);
 }
 
 static void place_if_poisoned(placement *state, ptx_register *visited, bool is_result) {
@@ -116,8 +137,10 @@ static void rewrite(const ptx_parser *parser, ptx_slot *slot) {
 
 void ptx_place_registers(ptx_parser *parser, ptx_function *function) {
   placement state = {.parser = parser};
+  parser->has_accumulators = parser->moves_accumulators = false;
   visit_all(state, function, note_lifetime, false);
-  function->poisoned_row_start = parser->layout.row_count;
+  function->poisoned_row_start = function->accumulator_row = parser->layout.row_count;
+  if (lands_late(parser)) visit_all(state, function, place_if_accumulator, true);
   visit_all(state, function, place_if_poisoned, true);
   function->poisoned_row_end = parser->layout.row_count;
   visit_all(state, function, place_the_rest, true);

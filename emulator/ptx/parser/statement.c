@@ -75,7 +75,8 @@ static const ptx_opcode *find_opcode(ptx_parser *parser) {
       ptx_move_opcodes,       ptx_memory_opcodes,  ptx_integer_opcodes, ptx_logic_opcodes,
       ptx_compare_opcodes,    ptx_convert_opcodes, ptx_control_opcodes, ptx_bit_field_opcodes,
       ptx_collective_opcodes, ptx_barrier_opcodes, ptx_atomic_opcodes,  ptx_matrix_move_opcodes,
-      ptx_mma_opcodes,        ptx_async_opcodes,   ptx_hint_opcodes,    ptx_float_opcodes};
+      ptx_mma_opcodes,        ptx_async_opcodes,   ptx_hint_opcodes,    ptx_wgmma_opcodes,
+      ptx_float_opcodes};
   const ptx_statement *statement = &parser->statement;
   const ptx_opcode *opcode = NULL;
   /* Integer and floating-point arithmetic share their names. */
@@ -111,6 +112,7 @@ void ptx_parse_statement(ptx_parser *parser, ptx_token first) {
     if (statement->operand_count) ptx_expect_mark(parser, ',');
     statement->operands[statement->operand_count++] = parse_operand(parser);
   }
+  statement->only_moves = ptx_token_choice(statement->opcode, "mov selp") >= 0;
   opcode->decode(parser, opcode->variant);
   ptx_expect_no_modifiers(parser);
   statement->guard = statement->unused_bytes = 0;
