@@ -1,3 +1,4 @@
+#define XLAGPU_DEFINES_ERRORS
 #include "base/error.h"
 
 #include <stdarg.h>

@@ -16,6 +16,17 @@ XLAGPU_MAKES_ERROR __attribute__((format(printf, 2, 3))) xlagpu_error *xlagpu_er
 /* Allocates nothing. */
 XLAGPU_MAKES_ERROR xlagpu_error *xlagpu_error_out_of_memory(void);
 
+/* Clang's static analyzer ignores returns_nonnull. */
+#if defined __clang_analyzer__ && !defined XLAGPU_DEFINES_ERRORS
+static inline xlagpu_error *xlagpu_error_is_made(xlagpu_error *error) {
+  if (!error) __builtin_unreachable();
+  return error;
+}
+#define xlagpu_error_create(...) xlagpu_error_is_made(xlagpu_error_create(__VA_ARGS__))
+#define xlagpu_error_wrap(...) xlagpu_error_is_made(xlagpu_error_wrap(__VA_ARGS__))
+#define xlagpu_error_out_of_memory() xlagpu_error_is_made(xlagpu_error_out_of_memory())
+#endif
+
 /* Returns from the calling function if `call` gives an error. */
 #define XLAGPU_RETURN_IF_ERROR(call)  \
   do {                                \

@@ -40,8 +40,8 @@ static bool may_fuse(const xlagpu_program *program, xlagpu_fusion_time when) {
   return program->runs_ptx || !program->executable->ptx_is_unconfirmed;
 }
 
-static xlagpu_error *load_graph_kernels(xlagpu_program *program, xlagpu_fusion_time when) {
-  xlagpu_cuda_program *cuda = program->backend;
+static xlagpu_error *load_graph_kernels(xlagpu_program *program, xlagpu_cuda_program *cuda,
+                                        xlagpu_fusion_time when) {
   if (may_fuse(program, when))
     XLAGPU_RETURN_IF_ERROR(xlagpu_fused_plan_start(&cuda->fused, program, when));
   bool is_fused = xlagpu_fused_plan_if_ready(&cuda->fused);
@@ -64,7 +64,7 @@ xlagpu_error *xlagpu_cuda_program_prepare(xlagpu_program *program,
   XLAGPU_RETURN_IF_ERROR(make_plans(program, options));
   XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_load_kernels(program));
   XLAGPU_RETURN_IF_ERROR(xlagpu_cuda_upload_constants(program));
-  return cuda->launches_graphs ? load_graph_kernels(program, options->fusion) : NULL;
+  return cuda->launches_graphs ? load_graph_kernels(program, cuda, options->fusion) : NULL;
 }
 
 void xlagpu_cuda_program_release(xlagpu_program *program) {

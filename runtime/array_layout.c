@@ -135,7 +135,8 @@ xlagpu_error *xlagpu_array_from_device_layout(const xlagpu_array_info *info, con
     memcpy(&size, (const char *)image + sizes_offset(info) + i * sizeof size, sizeof size);
     output->dimensions[i] = size;
   }
-  if (!info->is_dynamic) return convert(info, info->dimensions, output->data, image, false);
+  if (!info->is_dynamic || !output->dimensions)
+    return convert(info, info->dimensions, output->data, image, false);
   XLAGPU_RETURN_IF_ERROR(check_dimensions(info, output->dimensions, XLAGPU_INTERNAL));
   return convert(info, output->dimensions, output->data, image, false);
 }

@@ -151,7 +151,7 @@ void ptx_emit_load(ptx_parser *parser, ptx_instruction access, unsigned size,
                    const ptx_slot *words) {
   static ptx_effect *const *const loads[] = {load_1, load_2, load_4, load_8, load_16, load_32};
   access.effect = loads[__builtin_ctz(size)][parser->host_version];
-  uint32_t all_bytes = UINT32_MAX >> (LARGEST_ACCESS - size);
+  uint32_t all_bytes = (uint32_t)((UINT64_C(1) << size) - 1);
   uint32_t used_bytes = all_bytes & ~parser->statement.unused_bytes;
   if (size >= 4 && used_bytes && used_bytes != all_bytes) {
     access.effect = load_used_bytes;
