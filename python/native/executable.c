@@ -23,10 +23,11 @@ static PyObject *decode(const char *text) {
 static PyObject *describe_array(const void *arrays, size_t index) {
   const xlagpu_array_info *info = (const xlagpu_array_info *)arrays + index;
   const char *is_dynamic = info->is_dynamic ? (const char *)info->is_dynamic : "";
+  /* No "#" format: built with the headers of Python 3.13, that fails on older versions. */
   return Py_BuildValue(
-      "NsINy#NInin", decode(info->name), xlagpu_type_name(info->type), xlagpu_type_bits(info->type),
-      xlagpu_python_integers(info->dimensions, info->rank), is_dynamic,
-      (Py_ssize_t)(info->is_dynamic ? info->rank : 0),
+      "NsINNNInin", decode(info->name), xlagpu_type_name(info->type), xlagpu_type_bits(info->type),
+      xlagpu_python_integers(info->dimensions, info->rank),
+      PyBytes_FromStringAndSize(is_dynamic, (Py_ssize_t)(info->is_dynamic ? info->rank : 0)),
       xlagpu_python_integers(info->minor_to_major, info->rank), info->device_bits,
       (Py_ssize_t)info->device_size, (int)info->alias, (Py_ssize_t)info->aliased_input);
 }

@@ -6,7 +6,6 @@ import functools
 import importlib
 import importlib.util
 import os
-import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -18,10 +17,11 @@ import jax
 import numpy as np
 from jax._src import compiler, config, hardware_utils, xla_bridge
 from jax._src.interpreters import mlir
+from jax._src.lax import special
 from jax.experimental import topologies
 from jaxlib import xla_client
 
-from xlagpu import _pjrt
+from xlagpu import _pjrt, _products
 from xlagpu._errors import ExportError
 from xlagpu._targets import Target
 
@@ -29,10 +29,6 @@ CompilerOptions = Mapping[str, str | int | float | bool]
 
 _WRITE_THUNKS = "xla_gpu_experimental_aot_compiled_thunks"
 
-# Given 8-bit tiles only 16 deep, Triton passes each operand twice to an instruction that is 32 deep.
-_DOUBLED_PRODUCT = re.compile(
-    rb"mma\.sync\S*m16n8k32\S*\s*\{[^}]*\},\s*\{\s*(%\w+, %\w+), \1\s*\},\s*\{\s*(%\w+), \2\s*\}"
-)
 _DEEP_TILES = "block_m: 32 block_n: 32 block_k: 64 num_stages: 1 num_warps: 4 num_ctas: 1"
 
 # The environment belongs to the whole process.
@@ -105,10 +101,21 @@ def sharding_on(device: Any) -> Any:
     return jax.sharding.SingleDeviceSharding(device)
 
 
+def _plain_lowerings() -> Any:
+    """From 0.12, JAX calls kernels of its own for these, but still has rules in plain HLO."""
+    rules = [
+        (getattr(special, f"{name}_p"), getattr(special, f"_gpu_{name}_lowering", None))
+        for name in ("lgamma", "digamma")
+    ]
+    return tuple((primitive, rule) for primitive, rule in rules if rule)
+
+
 def lower(traced: Any) -> Any:
     """Lower `jax.jit(...).trace(...)` for CUDA, with closed-over arrays as constants."""
     # JAX 0.12 would make them hidden arguments, and keep their values to itself.
-    parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
+    parameters = mlir.LoweringParameters(
+        hoist_constants_as_args=False, override_lowering_rules=_plain_lowerings()
+    )
     return traced.lower(lowering_platforms=("cuda",), _private_parameters=parameters)
 
 
@@ -148,14 +155,24 @@ def compile_hlo(hlo: bytes, target: Target, options: CompilerOptions) -> Compila
 
 
 def compile_soundly(module: Any, target: Target | None, options: CompilerOptions) -> Compilation:
-    """Like `compile_module`, but get round XLA's wrong tilings of 8-bit matrix products."""
-    with contextlib.suppress(MiscompiledError):
+    """Like `compile_module`, but get round XLA's faults in narrow products. May change `module`."""
+    lacks_libraries = "xla_disable_hlo_passes" in options
+    if lacks_libraries:
+        _products.widen(module, _products.turns_integers_to_floats)
+    # A plain kernel for operands of mixed types may also fail to compile.
+    with contextlib.suppress(ExportError if lacks_libraries else MiscompiledError):
         return compile_module(module, target, options)
-    split = " split_k: 1" if jax.__version_info__ < (0, 10) else ""
     with contextlib.suppress(ExportError):
-        tiles = {"xla_gpu_override_gemm_autotuner": _DEEP_TILES + split}
-        return compile_module(module, target, {**options, **tiles})
-    return compile_module(module, target, {**options, "xla_gpu_enable_triton_gemm": False})
+        return compile_module(module, target, {**options, **_deep_tiles()})
+    _products.widen(module)
+    return compile_module(module, target, options)
+
+
+def _deep_tiles() -> CompilerOptions:
+    if jax.__version_info__ >= (0, 12):
+        return {"xla_gpu_override_triton_config": _DEEP_TILES}
+    split = " split_k: 1" if jax.__version_info__ < (0, 10) else ""
+    return {"xla_gpu_override_gemm_autotuner": _DEEP_TILES + split}
 
 
 def choices(target: Target | None, options: CompilerOptions) -> Iterator[CompilerOptions]:
@@ -225,6 +242,7 @@ def _dumped_ptx(dump: Path) -> list[bytes]:
     modules = {file.name.split(".")[0] for file in dump.glob("module_*")}
     ours = min(modules, key=lambda name: (len(name), name))
     texts = [file.read_bytes() for file in sorted(dump.glob(f"{ours}.*ptx")) if file.stat().st_size]
-    if any(map(_DOUBLED_PRODUCT.search, texts)):
-        raise MiscompiledError("XLA's tiling of an 8-bit matrix product would double its result")
+    hlo = "".join(file.read_text() for file in dump.glob(f"{ours}.*gpu_after_optimizations.txt"))
+    if fault := next(_products.find_faults(texts, hlo), None):
+        raise MiscompiledError(fault)
     return texts if jax.__version_info__ >= (0, 10) else []

@@ -78,13 +78,21 @@ def test_closed_over_arrays_are_stored_as_they_are_at_export(deploy):
     assert_array_equal(model(2.0), 2 * tables[0] + tables[1])
 
 
+def jax_compiles(type_name):
+    """JAX may name a type some releases before its own compiler takes it."""
+    try:
+        return jnp.ones(2, getattr(jnp, type_name)).size
+    except (AttributeError, jax.errors.JaxRuntimeError):
+        return False
+
+
 ALL_TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
     *("int2", "int4", "uint2", "uint4", "bfloat16", "float4_e2m1fn"),
     *("float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz", "float8_e4m3fn", "float8_e4m3fnuz"),
     *("float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
-    *(name for name in ["float8_e5m3fnu"] if hasattr(jnp, name)),
+    *filter(jax_compiles, ["float8_e5m3fnu"]),
 ]
 
 
@@ -105,14 +113,46 @@ def test_constants_of_every_type_keep_their_bits(deploy):
         assert found == [(a.dtype, a.shape, a.tobytes()) for a in expected]
 
 
+def test_gamma_functions_need_no_custom_call(deploy):
+    function = jax.value_and_grad(lambda x: jax.lax.lgamma(x).sum())
+    x = np.linspace(0.5, 9, 12, dtype=np.float32)
+    for actual, expected in zip(deploy(function, x)(x), function(x), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore:.*compiled to plain kernels")
-@pytest.mark.parametrize("depth", [8, 64])
-def test_int8_products_are_not_doubled(deploy, depth):
+@pytest.mark.parametrize(
+    ("left", "right", "result", "shape"),
+    [
+        ("int8", "int8", "int32", (32, 8, 48)),
+        ("int8", "int8", "int32", (32, 64, 48)),
+        ("int8", "int8", "float32", (32, 32, 32)),
+        ("int8", "int4", "int32", (3, 4, 5)),
+        ("bfloat16", "int4", "float32", (24, 16, 40)),
+        ("bfloat16", "bfloat16", "float32", (3, 4, 5)),
+    ],
+)
+def test_narrow_products_are_exact(deploy, left, right, result, shape):
     generator = np.random.default_rng(0)
-    a = generator.integers(-128, 128, (32, depth), np.int8)
-    b = generator.integers(-128, 128, (depth, 48), np.int8)
-    model = deploy(lambda a, b: jnp.matmul(a, b, preferred_element_type=jnp.int32), a, b)
-    assert_array_equal(model(a, b), a.astype(np.int32) @ b)
+    a = generator.integers(-128, 128, shape[:2]).astype(jnp.dtype(left))
+    b = generator.integers(-128, 128, shape[1:]).astype(jnp.dtype(right))
+    model = deploy(lambda a, b: jax.lax.dot(a, b.astype(left), preferred_element_type=result), a, b)
+    assert_array_equal(model(a, b), a.astype(np.int32) @ b.astype(np.int32))
+
+
+@pytest.mark.filterwarnings("ignore:.*compiled to plain kernels")
+@pytest.mark.parametrize(("operand", "result"), [("int8", "int32"), ("float16", "float16")])
+def test_narrow_convolutions_sum_in_32_bits(deploy, operand, result):
+    def convolve(x, w):
+        return jax.lax.conv(x, w, (1,), "VALID", preferred_element_type=result)
+
+    x, w = np.full((1, 512, 4), 13, operand), np.full((2, 512, 3), 3, operand)
+    assert_array_equal(deploy(convolve, x, w)(x, w), np.full((1, 2, 2), 13 * 3 * 512 * 3))
+
+
+def test_a_vector_load_may_reach_past_an_array(deploy):
+    x, y = np.arange(11, dtype=np.float32), np.ones((11, 13), np.float32)
+    assert_array_equal(deploy(lambda x, y: (x[:, None] - y).max(0), x, y)(x, y), np.full(13, 9))
 
 
 @pytest.mark.parametrize("by_jit", [False, True])

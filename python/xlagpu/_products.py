@@ -1,0 +1,107 @@
+"""Finds the products of narrow types that XLA compiles wrongly, and rewrites them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+_WRONG_TILINGS = {
+    # Given tiles only 16 deep, Triton passes each operand twice to an instruction that is 32 deep.
+    "XLA's tiling of an 8-bit matrix product would double its result": re.compile(
+        rb"mma\.sync\S*m16n8k32\S*\s*\{[^}]*\},"
+        rb"\s*\{\s*(%\w+, %\w+), \1\s*\},\s*\{\s*(%\w+), \2\s*\}"
+    ),
+    # Given one byte for each thread, the conversion to bfloat16 uses a second that was never set.
+    "XLA's tiling of a 4-bit matrix product would lose half of its weights": re.compile(
+        rb"cvt\.u32\.u16\s+(%\w+), %\w+;\s*prmt\.b32\s+(%\w+), \1, %\w+, 0x3340U?;"
+        rb"\s*prmt\.b32[^;]*;\s*prmt\.b32\s+(%\w+), \2,[^$]{0,400}?src_shifted, \3,"
+    ),
+}
+
+_FUSION = re.compile(r"kind=k(\w+), calls=(%[\w.-]+)")
+_COMPUTATION = re.compile(r"^(%[\w.-]+) .*\{\n((?: .*\n)*)", re.MULTILINE)
+_DEFINITION = re.compile(r"(%[\w.-]+) = (\w+)\[")
+_PRODUCT = re.compile(r"= (\w+)\[\S* (dot|convolution)\((%[\w.-]+), (%[\w.-]+)\)")
+_PACKED_MATRIX = re.compile(r"= [su]4\[(\d+,[\d,]+)\]\{(\d+)\S* parameter\(")
+
+
+def find_faults(ptx: Iterable[bytes], optimized_hlo: str) -> Iterator[str]:
+    """Yield a sentence for each kernel that is known to give wrong results."""
+    for text in ptx:
+        yield from (fault for fault, pattern in _WRONG_TILINGS.items() if pattern.search(text))
+    bodies = dict(_COMPUTATION.findall(optimized_hlo))
+    for kind, name in _FUSION.findall(optimized_hlo):
+        yield from (_triton_faults if kind == "Custom" else _plain_faults)(bodies[name])
+
+
+def _triton_faults(body: str) -> Iterator[str]:
+    for sizes, minor in _PACKED_MATRIX.findall(body):
+        if int(sizes.split(",")[int(minor)]) % 2:
+            yield "XLA's kernel would misread a 4-bit matrix whose rows end within a byte"
+
+
+def _plain_faults(body: str) -> Iterator[str]:
+    """A library would have multiplied and summed in 32 bits."""
+    types = dict(_DEFINITION.findall(body))
+    for result, opcode, *operands in _PRODUCT.findall(body):
+        is_mixed = any(types[operand] != result for operand in operands)
+        if is_mixed or (result, opcode) == ("f16", "convolution"):
+            yield f"XLA's plain kernel for a {opcode} would compute in {types[operands[0]]}"
+
+
+def turns_integers_to_floats(product: Any) -> bool:
+    """XLA crashes on such a product, unless a library takes it."""
+    values = (product.result, *product.operands)
+    result, *operands = (isinstance(each.type.element_type, ir.IntegerType) for each in values)
+    return any(operands) and not result
+
+
+def widen(module: Any, wanted: Callable[[Any], bool] = lambda _: True) -> None:
+    """Make the products in a StableHLO module take 32-bit operands, from kernels of their own."""
+    products = []
+
+    def collect(operation: Any) -> Any:
+        if operation.name in ("stablehlo.dot_general", "stablehlo.convolution"):
+            products.append(operation)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(collect)
+    for product in filter(wanted, products):
+        with module.context, product.location:
+            _widen_product(product)
+
+
+def _widen_product(product: Any) -> None:
+    result = product.result
+    result_type = result.type.element_type
+    wide_type = _at_least_32_bits(result_type)
+    if "algorithm" in product.attributes:  # It would narrow the operands again.
+        del product.attributes["algorithm"]
+        highest = stablehlo.PrecisionAttr.get("HIGHEST")
+        product.attributes["precision_config"] = ir.ArrayAttr.get([highest, highest])
+    if all(operand.type.element_type == wide_type for operand in product.operands):
+        return
+    with ir.InsertionPoint(product):
+        for index, operand in enumerate(product.operands):
+            wide = _convert(operand, wide_type)
+            product.operands[index] = stablehlo.OptimizationBarrierOp([wide]).results[0]
+        if wide_type == result_type:
+            return
+        narrow = _convert(result, result_type)
+    narrow.owner.move_after(product)
+    result.replace_all_uses_except(narrow, narrow.owner.operation)
+    result.set_type(ir.RankedTensorType.get(result.type.shape, wide_type))
+
+
+def _at_least_32_bits(element_type: Any) -> Any:
+    width = getattr(element_type, "width", 32)  # Complex types have none.
+    if not 1 < width < 32:
+        return element_type
+    is_integer = isinstance(element_type, ir.IntegerType)
+    return ir.IntegerType.get_signless(32) if is_integer else ir.F32Type.get()
+
+
+def _convert(value: Any, element_type: Any) -> Any:
+    return stablehlo.convert(ir.RankedTensorType.get(value.type.shape, element_type), value)
