@@ -45,6 +45,15 @@ int xlagpu_ptx_architecture(xlagpu_span text) {
   return found ? xlagpu_span_number(xlagpu_span_after(target, prefix.size)) % 10000 : 0;
 }
 
+/* Skips to what could be a brace or hide one, far faster than taking tokens. */
+static bool skip_to_mark(xlagpu_span *rest) {
+  static const bool is_mark[256] = {['{'] = true, ['}'] = true, ['"'] = true, ['/'] = true};
+  size_t count = 0;
+  while (count < rest->size && !is_mark[rest->data[count]]) count++;
+  *rest = xlagpu_span_after(*rest, count);
+  return rest->size;
+}
+
 /* entry = ".entry" name header "{" body "}" */
 bool xlagpu_ptx_take_entry(xlagpu_span *rest, xlagpu_ptx_entry *out_entry) {
   *out_entry = (xlagpu_ptx_entry){0};
@@ -57,7 +66,7 @@ bool xlagpu_ptx_take_entry(xlagpu_span *rest, xlagpu_ptx_entry *out_entry) {
   const uint8_t *body = rest->data;
   out_entry->header = (xlagpu_span){header, body - header};
   size_t depth = 1;
-  for (xlagpu_span token; depth && xlagpu_ptx_take_token(rest, &token);) {
+  for (xlagpu_span token; depth && skip_to_mark(rest) && xlagpu_ptx_take_token(rest, &token);) {
     depth += (token.data[0] == '{') - (token.data[0] == '}');
   }
   if (!depth) out_entry->body = (xlagpu_span){body, rest->data - body};

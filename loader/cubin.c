@@ -138,9 +138,11 @@ xlagpu_error *xlagpu_cubin_read(xlagpu_span image, xlagpu_arena *arena, xlagpu_c
   GElf_Ehdr header;
   bool sound = gelf_getehdr(input.elf, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
                header.e_ident[EI_DATA] == ELFDATA2LSB;
-  xlagpu_error *error = sound ? read_sections(&input, arena) : damaged();
+  xlagpu_arena sections = {0};
+  xlagpu_error *error = sound ? read_sections(&input, &sections) : damaged();
   if (!error) error = read_symbols(&input, arena, out_cubin);
   if (!error) out_cubin->source_architecture = find_source_architecture(&input, &header);
+  xlagpu_arena_release(&sections);
   elf_end(input.elf);
   return error;
 }

@@ -126,7 +126,11 @@ static xlagpu_error *add_ptx(xlagpu_loader *loader, const member *wanted) {
   if (!export->ptx) return xlagpu_error_out_of_memory();
   xlagpu_named_text *file = &export->ptx[export->ptx_count++];
   file->name = wanted->name;
-  return read_member(loader->storage, wanted, &file->text);
+  XLAGPU_RETURN_IF_ERROR(read_member(loader->storage, wanted, &file->text));
+  /* The copy is the one that the executable keeps. */
+  file->text.data = xlagpu_arena_copy(loader->kept, file->text.data, file->text.size);
+  if (wanted->entry.method == XLAGPU_ZIP_DEFLATED) xlagpu_storage_drop_newest(loader->storage);
+  return file->text.data ? NULL : xlagpu_error_out_of_memory();
 }
 
 static xlagpu_error *read_code(xlagpu_loader *loader, const listing *list, xlagpu_span folder,

@@ -93,7 +93,7 @@ static xlagpu_error *consider_set(xlagpu_loader *loader, const listing *files, s
   xlagpu_pairing pairing = {0};
   xlagpu_error *error = pair_set(loader, files, first, end, &arena, &pairing);
   if (!error && !best->found) {
-    error = xlagpu_pairing_apply(loader, &pairing);
+    error = xlagpu_pairing_apply(loader, &pairing, false);
     best->found = true;
     best->set = set;
   } else if (!error && !xlagpu_pairing_is_applied(loader, &pairing)) {
@@ -147,7 +147,7 @@ static xlagpu_error *pair_export(xlagpu_loader *loader) {
   xlagpu_error *error = xlagpu_ptx_pair(loader, loader->export.ptx, loader->export.ptx_count, true,
                                         &loader->scratch, &pairing);
   return error ? xlagpu_error_wrap(error, "the export's PTX")
-               : xlagpu_pairing_apply(loader, &pairing);
+               : xlagpu_pairing_apply(loader, &pairing, true);
 }
 
 static bool lacks_ptx(const xlagpu_loader *loader) {

@@ -102,12 +102,14 @@ xlagpu_error *xlagpu_ptx_pair(xlagpu_loader *loader, const xlagpu_named_text *fi
   return error;
 }
 
-xlagpu_error *xlagpu_pairing_apply(xlagpu_loader *loader, const xlagpu_pairing *pairing) {
+xlagpu_error *xlagpu_pairing_apply(xlagpu_loader *loader, const xlagpu_pairing *pairing,
+                                   bool are_kept) {
   loader->executable->ptx_is_unconfirmed = pairing->is_unconfirmed;
   for (uint32_t i = 0; i < loader->executable->module_count; i++) {
     xlagpu_span text = clean_text(pairing->texts[i]);
     if (!text.size) continue;
-    loader->modules[i].ptx = xlagpu_arena_copy(loader->kept, text.data, text.size);
+    loader->modules[i].ptx =
+        are_kept ? (const char *)text.data : xlagpu_arena_copy(loader->kept, text.data, text.size);
     if (!loader->modules[i].ptx) return xlagpu_error_out_of_memory();
   }
   return NULL;

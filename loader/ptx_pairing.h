@@ -16,9 +16,9 @@ XLAGPU_CHECKED xlagpu_error *xlagpu_ptx_pair(xlagpu_loader *loader, const xlagpu
                                              size_t count, bool trusted, xlagpu_arena *arena,
                                              xlagpu_pairing *out_pairing);
 
-/* Gives the modules copies of their texts. */
+/* Gives the modules their texts: copies, unless they end in a NUL and last as long already. */
 XLAGPU_CHECKED xlagpu_error *xlagpu_pairing_apply(xlagpu_loader *loader,
-                                                  const xlagpu_pairing *pairing);
+                                                  const xlagpu_pairing *pairing, bool are_kept);
 bool xlagpu_pairing_is_applied(const xlagpu_loader *loader, const xlagpu_pairing *pairing);
 
 #endif

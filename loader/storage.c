@@ -119,22 +119,28 @@ const void *xlagpu_storage_keep(xlagpu_storage *storage, xlagpu_span span, xlagp
   return span.data;
 }
 
+static void free_block(block **link) {
+  block *current = *link;
+  if (current->mapped) {
+    munmap(current->bytes, current->size);
+  } else {
+    free(current->bytes);
+  }
+  *link = current->previous;
+  free(current);
+}
+
 static void free_blocks(xlagpu_storage *storage, bool kept_too) {
   for (block **link = &storage->blocks; *link;) {
-    block *current = *link;
-    if (current->kept && !kept_too) {
-      link = &current->previous;
-      continue;
-    }
-    if (current->mapped) {
-      munmap(current->bytes, current->size);
+    if ((*link)->kept && !kept_too) {
+      link = &(*link)->previous;
     } else {
-      free(current->bytes);
+      free_block(link);
     }
-    *link = current->previous;
-    free(current);
   }
 }
+
+void xlagpu_storage_drop_newest(xlagpu_storage *storage) { free_block(&storage->blocks); }
 
 void xlagpu_storage_trim(xlagpu_storage *storage) { free_blocks(storage, false); }
 

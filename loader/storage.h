@@ -37,6 +37,8 @@ void xlagpu_storage_discard(const xlagpu_storage *storage, xlagpu_span span);
  * memory. They never lie in a file, which could change. */
 const void *xlagpu_storage_keep(xlagpu_storage *storage, xlagpu_span span, xlagpu_arena *arena);
 
+void xlagpu_storage_drop_newest(xlagpu_storage *storage);
+
 /* Frees all blocks but the kept ones, or all. */
 void xlagpu_storage_trim(xlagpu_storage *storage);
 void xlagpu_storage_release(xlagpu_storage *storage);
