@@ -160,6 +160,27 @@ Test(matrix, products_of_quads) {
   unload(module, &device);
 }
 
+/* Each byte starts as its own offset. */
+Test(matrix, transposes_bytes) {
+  source text;
+  source_open(&text, "sm_100a");
+  source_add_kernel(&text, 0);
+  fputs(
+      ".shared .align 16 .b8 tile[256]; mad.lo.u32 r0, thread, 0x8080808, 0x3020100;\n"
+      "add.u32 r1, r0, 0x4040404; mov.u32 r9, tile; mad.lo.u32 r8, thread, 8, r9;\n"
+      "st.shared.v2.u32 [r8], {r0, r1}; bar.sync 0; mad.lo.u32 r9, thread, 16, r9;\n"
+      "ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {r2, r3}, [r9];\n"
+      "mad.wide.u32 own, thread, 8, base; st.v2.u32 [own], {r2, r3}; }\n",
+      text.file);
+  ptx_module *module = source_load(&text, 100, &device);
+  cr_assert_eq(run(module, 0, 1, 32, &device), PTX_OK, "%s", device.report.text);
+  for (size_t lane = 0; lane < 32; lane++) {
+    uint32_t column = (lane % 4 * 64 + lane / 4) * 0x1010101 + 0x30201000;
+    cr_expect_arr_eq(&device.words[2 * lane], ((uint32_t[]){column, column + 0x8080808}), 8);
+  }
+  unload(module, &device);
+}
+
 /* Element (row, column) of matrix m starts as 64 m + 8 row + column. */
 Test(matrix, loads_stores_and_transposes) {
   source text;
