@@ -140,7 +140,7 @@ def compile_module(module: Any, target: Target | None, options: CompilerOptions)
             else:
                 loaded = client.compile_and_load(module, devices, _xla_options(target, options))
                 data = client.serialize_executable(loaded)
-            return Compilation(data, _dumped_ptx(dump))
+            return Compilation(data, _dumped_ptx(dump, target, options))
     except jax.errors.JaxRuntimeError as error:
         raise ExportError(f"XLA cannot compile this: {error}") from None
 
@@ -151,7 +151,7 @@ def compile_hlo(hlo: bytes, target: Target, options: CompilerOptions) -> Compila
     plugin_path = str(_cuda_plugin()._get_library_path())
     with _dump_folder() as dump:
         executable = _pjrt.compile_hlo(plugin_path, target.xla_config(), hlo, serialized_options)
-        return Compilation(executable, _dumped_ptx(dump))
+        return Compilation(executable, _dumped_ptx(dump, target, options))
 
 
 def compile_soundly(module: Any, target: Target | None, options: CompilerOptions) -> Compilation:
@@ -237,12 +237,15 @@ def _dump_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _dumped_ptx(dump: Path) -> list[bytes]:
+def _dumped_ptx(dump: Path, target: Target | None, options: CompilerOptions) -> list[bytes]:
     # Modules are numbered as they are made, so any that autotuning dumps come after ours.
     modules = {file.name.split(".")[0] for file in dump.glob("module_*")}
     ours = min(modules, key=lambda name: (len(name), name))
     texts = [file.read_bytes() for file in sorted(dump.glob(f"{ours}.*ptx")) if file.stat().st_size]
     hlo = "".join(file.read_text() for file in dump.glob(f"{ours}.*gpu_after_optimizations.txt"))
-    if fault := next(_products.find_faults(texts, hlo), None):
+    # With no GPU, versions before 0.9.1 ignore the tiles that they are given.
+    has_own_tiles = _deep_tiles().keys() <= options.keys() and jax.__version_info__ >= (0, 9, 1)
+    default_tiles = target is not None and not has_own_tiles
+    if fault := next(_products.find_faults(texts, hlo, default_tiles), None):
         raise MiscompiledError(fault)
     return texts if jax.__version_info__ >= (0, 10) else []

@@ -7,18 +7,10 @@ from typing import Any
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-_WRONG_TILINGS = {
-    # Given tiles only 16 deep, Triton passes each operand twice to an instruction that is 32 deep.
-    "XLA's tiling of an 8-bit matrix product would double its result": re.compile(
-        rb"mma\.sync\S*m16n8k32\S*\s*\{[^}]*\},"
-        rb"\s*\{\s*(%\w+, %\w+), \1\s*\},\s*\{\s*(%\w+), \2\s*\}"
-    ),
-    # Given one byte for each thread, the conversion to bfloat16 uses a second that was never set.
-    "XLA's tiling of a 4-bit matrix product would lose half of its weights": re.compile(
-        rb"cvt\.u32\.u16\s+(%\w+), %\w+;\s*prmt\.b32\s+(%\w+), \1, %\w+, 0x3340U?;"
-        rb"\s*prmt\.b32[^;]*;\s*prmt\.b32\s+(%\w+), \2,[^$]{0,400}?src_shifted, \3,"
-    ),
-}
+# Given 8-bit tiles 16 deep, Triton passes each operand twice to an instruction that is 32 deep.
+_DOUBLED_PRODUCT = re.compile(
+    rb"mma\.sync\S*m16n8k32\S*\s*\{[^}]*\},\s*\{\s*(%\w+, %\w+), \1\s*\},\s*\{\s*(%\w+), \2\s*\}"
+)
 
 _FUSION = re.compile(r"kind=k(\w+), calls=(%[\w.-]+)")
 _COMPUTATION = re.compile(r"^(%[\w.-]+) .*\{\n((?: .*\n)*)", re.MULTILINE)
@@ -27,19 +19,23 @@ _PRODUCT = re.compile(r"= (\w+)\[\S* (dot|convolution)\((%[\w.-]+), (%[\w.-]+)\)
 _PACKED_MATRIX = re.compile(r"= [su]4\[(\d+,[\d,]+)\]\{(\d+)\S* parameter\(")
 
 
-def find_faults(ptx: Iterable[bytes], optimized_hlo: str) -> Iterator[str]:
-    """Yield a sentence for each kernel that is known to give wrong results."""
-    for text in ptx:
-        yield from (fault for fault, pattern in _WRONG_TILINGS.items() if pattern.search(text))
+def find_faults(ptx: Iterable[bytes], optimized_hlo: str, default_tiles: bool) -> Iterator[str]:
+    """Yield a sentence for each kernel that may give wrong results."""
+    if any(map(_DOUBLED_PRODUCT.search, ptx)):
+        yield "XLA's tiling of an 8-bit matrix product would double its result"
     bodies = dict(_COMPUTATION.findall(optimized_hlo))
     for kind, name in _FUSION.findall(optimized_hlo):
-        yield from (_triton_faults if kind == "Custom" else _plain_faults)(bodies[name])
+        body = bodies[name]
+        yield from _triton_faults(body, default_tiles) if kind == "Custom" else _plain_faults(body)
 
 
-def _triton_faults(body: str) -> Iterator[str]:
+def _triton_faults(body: str, default_tiles: bool) -> Iterator[str]:
     for sizes, minor in _PACKED_MATRIX.findall(body):
         if int(sizes.split(",")[int(minor)]) % 2:
             yield "XLA's kernel would misread a 4-bit matrix whose rows end within a byte"
+        # Small tiles repeat or lose weights, in too many ways to tell from the PTX.
+        if default_tiles and " dot(" in body:
+            yield "XLA's default tiling of a 4-bit matrix product cannot be trusted"
 
 
 def _plain_faults(body: str) -> Iterator[str]:

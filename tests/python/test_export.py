@@ -128,6 +128,8 @@ def test_gamma_functions_need_no_custom_call(deploy):
         ("int8", "int8", "int32", (32, 64, 48)),
         ("int8", "int8", "float32", (32, 32, 32)),
         ("int8", "int4", "int32", (3, 4, 5)),
+        ("int8", "int4", "int32", (16, 64, 32)),
+        ("float16", "int4", "float32", (16, 64, 32)),
         ("bfloat16", "int4", "float32", (24, 16, 40)),
         ("bfloat16", "bfloat16", "float32", (3, 4, 5)),
     ],

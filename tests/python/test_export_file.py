@@ -157,7 +157,7 @@ def test_export_after_jax_has_run_ignores_caches_and_changes_no_setting(run_pyth
 
 @pytest.mark.skipif(jax.__version_info__ < (0, 10, 1), reason="the executable holds its PTX")
 def test_missing_ptx_is_reported(path, monkeypatch):
-    monkeypatch.setattr(_compiler, "_dumped_ptx", lambda dump: [])
+    monkeypatch.setattr(_compiler, "_dumped_ptx", lambda *_: [])
     with pytest.warns(UserWarning, match="no PTX for 1 kernels"):
         xlagpu.export(lambda x: -x, X, path=path, target="h100")
 
