@@ -190,16 +190,22 @@ Test(threads, faults) {
 Test(threads, a_widened_load_reads_only_its_used_bytes) {
   source text;
   open_module(&text);
+  fputs(".global .align 16 .b32 three[3] = {1, 2, 3};\n", text.file);
   add_kernel(&text, 0,
              "st.u32 [base], 7; st.u32 [base + 8], 9;\n.pragma \"used_bytes_mask 0xf0f\";\n"
              "ld.global.v4.b32 {r0, r1, r2, r3}, [base]; st.v2.u32 [base + 16], {r0, r2};");
   add_kernel(&text, 1,
              "\n.pragma \"used_bytes_mask 0xfff\";\nld.global.v4.b32 {r0, r1, r2, r3}, [base];");
+  add_kernel(&text, 2,
+             "\n.pragma \"used_bytes_mask 0xfff\";\nld.global.v4.b32 {r0, r1, r2, r3}, [three];"
+             "st.u32 [base + 16], r2;");
   ptx_module *module = source_load(&text, 90, &device);
   device.tracks_writes = true;
   cr_expect_eq(run(module, 0, 1, 1, &device), PTX_OK, "%s", device.report.text);
   cr_expect_arr_eq(&device.words[4], ((uint32_t[]){7, 9}), 8);
   cr_expect_eq(run(module, 1, 1, 1, &device), PTX_UNINITIALISED_READ);
+  cr_expect_eq(run(module, 2, 1, 1, &device), PTX_OK, "%s", device.report.text);
+  cr_expect_eq(device.words[4], 3);
   unload(module, &device);
 }
 

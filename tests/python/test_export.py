@@ -152,11 +152,6 @@ def test_narrow_convolutions_sum_in_32_bits(deploy, operand, result):
     assert_array_equal(deploy(convolve, x, w)(x, w), np.full((1, 2, 2), 13 * 3 * 512 * 3))
 
 
-def test_a_vector_load_may_reach_past_an_array(deploy):
-    x, y = np.arange(11, dtype=np.float32), np.ones((11, 13), np.float32)
-    assert_array_equal(deploy(lambda x, y: (x[:, None] - y).max(0), x, y)(x, y), np.full(13, 9))
-
-
 @pytest.mark.parametrize("by_jit", [False, True])
 def test_donation_spares_host_arrays_and_examples(deploy, by_jit):
     def update(state, delta):
