@@ -9,11 +9,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It teaches NumPy "bfloat16".
 import numpy as np
 from numpy.typing import NDArray
 
 _NOT_DONATED = -1
+
+
+def _dtype(name: str) -> Any:
+    if name == "bfloat16":  # Importing it sooner would count in every start-up time.
+        import ml_dtypes  # noqa: F401  It teaches NumPy the name.
+    return np.dtype(name)
 
 
 def write_values(path: Path, arrays: Iterable[Any]) -> None:
@@ -69,7 +74,7 @@ class Workload:
     def read_values(self, role: str, path: Path) -> list[NDArray[Any]]:
         with path.open("rb") as file:
             return [
-                np.frombuffer(file.read(each["host_size"]), each["type"]).reshape(
+                np.frombuffer(file.read(each["host_size"]), _dtype(each["type"])).reshape(
                     each["dimensions"]
                 )
                 for each in self.description()[role]

@@ -5,7 +5,6 @@ import functools
 import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,13 +54,22 @@ def dense_strides(shape: tuple[int, ...], minor_to_major: Any) -> tuple[int, ...
     return tuple(strides)
 
 
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bool" or hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes  # Only now, since that can take far longer than loading a model.
+
+    if not hasattr(ml_dtypes, name):
+        raise TypeError(f"the type {name} needs a newer ml_dtypes")
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
+
+
 def array_info(fields: "_native.ArrayFields", default_name: str) -> ArrayInfo:
     name, type_name, type_bits, shape, is_dynamic, order, bits, size, alias, aliased_input = fields
-    if not hasattr(ml_dtypes, type_name) and not hasattr(np, type_name.replace("bool", "bool_")):
-        raise TypeError(f"{name or default_name} is a {type_name}, which needs a newer ml_dtypes")
     return ArrayInfo(
         name=name or default_name,
-        dtype=np.dtype(getattr(ml_dtypes, type_name, type_name)),
+        dtype=dtype_named(type_name),
         shape=shape,
         dynamic_dimensions=tuple(axis for axis, dynamic in enumerate(is_dynamic) if dynamic),
         strides=dense_strides(shape, order),
@@ -105,7 +113,7 @@ def to_host_array(value: Any, info: ArrayInfo) -> NDArray[Any]:
 
 def _is_saved_as(dtype: np.dtype[Any], saved: np.dtype[Any]) -> bool:
     """np.save and np.load turn the types of ml_dtypes into plain bytes."""
-    return hasattr(ml_dtypes, dtype.name) and saved == np.dtype(f"V{dtype.itemsize}")
+    return dtype.type.__module__ != "numpy" and saved == np.dtype(f"V{dtype.itemsize}")
 
 
 # These three are cached because a dtype works out its name anew each time.
@@ -125,8 +133,9 @@ def _scalar_types_for(dtype: np.dtype[Any]) -> tuple[type, ...]:
 def _integer_range(dtype: np.dtype[Any]) -> range | None:
     if "int" not in dtype.name:
         return None
-    limits = ml_dtypes.iinfo(dtype)
-    return range(limits.min, limits.max + 1)
+    prefix, bits = dtype.name.split("int")
+    count = 1 << int(bits)
+    return range(count) if prefix == "u" else range(-count // 2, count // 2)
 
 
 def _shape_fits(shape: tuple[int, ...], info: ArrayInfo) -> bool:

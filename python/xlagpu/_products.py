@@ -26,7 +26,9 @@ def find_faults(ptx: Iterable[bytes], optimized_hlo: str, default_tiles: bool) -
     bodies = dict(_COMPUTATION.findall(optimized_hlo))
     for kind, name in _FUSION.findall(optimized_hlo):
         body = bodies[name]
-        yield from _triton_faults(body, default_tiles) if kind == "Custom" else _plain_faults(body)
+        # JAX 0.12.2 marks a convolution's fusion as custom even when it gets a plain kernel.
+        is_triton = kind == "Custom" and " convolution(" not in body
+        yield from _triton_faults(body, default_tiles) if is_triton else _plain_faults(body)
 
 
 def _triton_faults(body: str, default_tiles: bool) -> Iterator[str]:

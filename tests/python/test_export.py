@@ -113,6 +113,13 @@ def test_constants_of_every_type_keep_their_bits(deploy):
         assert found == [(a.dtype, a.shape, a.tobytes()) for a in expected]
 
 
+def test_integer_constants_of_every_length_keep_their_values(deploy):
+    words = np.random.default_rng(0).integers(0, 1 << 64, 640, np.uint64)
+    values = words >> np.arange(640, dtype=np.uint64) % np.uint64(64)
+    with jax.enable_x64(True):
+        assert_array_equal(deploy(lambda: values)(), values)
+
+
 def test_gamma_functions_need_no_custom_call(deploy):
     function = jax.value_and_grad(lambda x: jax.lax.lgamma(x).sum())
     x = np.linspace(0.5, 9, 12, dtype=np.float32)

@@ -51,6 +51,7 @@ def test_loading_and_running_need_no_jax(run_python, fixtures):
 
         model = xlagpu.load({str(fixtures / "saxpy/exec.pb")!r}, device="emulator")
         assert model(2, np.ones(8), np.ones(8)).tolist() == [3] * 8
+        assert "ml_dtypes" not in sys.modules
         """)
 
 
