@@ -174,3 +174,12 @@ def test_nothing_is_kept_after_a_call_or_a_model(load_fixture):
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_an_export_of_format_1_opens_whole(fixtures):
+    """It was written by the first release. Never make it again."""
+    model = xlagpu.load(fixtures / "exports/format-1.xlagpu", device="emulator")
+    assert [info.name for info in model.inputs] == ["params['w']", "x"]
+    result = model({"w": np.full(4, 2.0)}, np.arange(4.0), scale=3)
+    assert result["y"].tolist() == [0, 7, 14, 21]
+    assert result["n"] == 2
