@@ -27,6 +27,13 @@ static inline xlagpu_error *xlagpu_error_is_made(xlagpu_error *error) {
 #define xlagpu_error_out_of_memory() xlagpu_error_is_made(xlagpu_error_out_of_memory())
 #endif
 
+/* Destroys `error`, and says whether there was none: for work that may fail quietly. */
+static inline bool xlagpu_succeeds(xlagpu_error *error) {
+  bool succeeded = !error;
+  xlagpu_error_destroy(error);
+  return succeeded;
+}
+
 /* Returns from the calling function if `call` gives an error. */
 #define XLAGPU_RETURN_IF_ERROR(call)  \
   do {                                \

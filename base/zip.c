@@ -6,6 +6,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/span.h"
+
 typedef struct record_kind {
   const char *magic;
   size_t size; /* Before any parts of varying length. */
@@ -17,12 +19,6 @@ static const record_kind directory_entry = {"PK\1\2", 46};
 static const record_kind end_record = {"PK\5\6", 22};
 static const record_kind zip64_end_record = {"PK\6\6", 56};
 static const record_kind zip64_locator = {"PK\6\7", 20};
-
-static uint64_t read_little_endian(const unsigned char *bytes, size_t size) {
-  uint64_t value = 0; /* Every host that CUDA supports is little-endian too. */
-  memcpy(&value, bytes, size);
-  return value;
-}
 
 static bool holds(const xlagpu_zip_directory *archive, uint64_t offset, uint64_t size) {
   return offset <= archive->size && size <= archive->size - offset;
@@ -49,16 +45,16 @@ bool xlagpu_zip_directory_open(xlagpu_zip_directory *directory, const void *byte
     end = record_at(archive, archive->size - end_record.size - comment, end_record);
   }
   if (!end) return false;
-  uint64_t size = read_little_endian(end + 12, 4);
-  uint64_t offset = read_little_endian(end + 16, 4);
+  uint64_t size = xlagpu_little_endian(end + 12, 4);
+  uint64_t offset = xlagpu_little_endian(end + 16, 4);
 
   const unsigned char *locator =
       record_at(archive, end - archive->bytes - zip64_locator.size, zip64_locator);
   if (locator) {
-    end = record_at(archive, read_little_endian(locator + 8, 8), zip64_end_record);
+    end = record_at(archive, xlagpu_little_endian(locator + 8, 8), zip64_end_record);
     if (!end) return false;
-    size = read_little_endian(end + 40, 8);
-    offset = read_little_endian(end + 48, 8);
+    size = xlagpu_little_endian(end + 40, 8);
+    offset = xlagpu_little_endian(end + 48, 8);
   }
   directory->next = offset;
   directory->end = offset + size;
@@ -68,12 +64,12 @@ bool xlagpu_zip_directory_open(xlagpu_zip_directory *directory, const void *byte
 /* The extra field with id 1 holds, in order, those of the three values that are all ones. */
 static void read_zip64_values(const unsigned char *extra, size_t size, uint64_t *values[3]) {
   for (size_t at = 0; at + 4 <= size;) {
-    bool is_zip64 = read_little_endian(extra + at, 2) == 1;
-    size_t end = at + 4 + read_little_endian(extra + at + 2, 2);
+    bool is_zip64 = xlagpu_little_endian(extra + at, 2) == 1;
+    size_t end = at + 4 + xlagpu_little_endian(extra + at + 2, 2);
     at += 4;
     for (int i = 0; is_zip64 && i < 3; i++) {
       if (*values[i] != UINT32_MAX || at + 8 > end || end > size) continue;
-      *values[i] = read_little_endian(extra + at, 8);
+      *values[i] = xlagpu_little_endian(extra + at, 8);
       at += 8;
     }
     at = end;
@@ -85,25 +81,25 @@ bool xlagpu_zip_directory_read(xlagpu_zip_directory *directory, xlagpu_zip_entry
   const unsigned char *entry = record_at(archive, directory->next, directory_entry);
   if (!entry) return false;
   xlagpu_zip_entry member = {.name = (const char *)entry + directory_entry.size,
-                             .name_length = read_little_endian(entry + 28, 2),
-                             .stored_size = read_little_endian(entry + 20, 4),
-                             .size = read_little_endian(entry + 24, 4),
-                             .checksum = read_little_endian(entry + 16, 4),
-                             .method = read_little_endian(entry + 10, 2),
+                             .name_length = xlagpu_little_endian(entry + 28, 2),
+                             .stored_size = xlagpu_little_endian(entry + 20, 4),
+                             .size = xlagpu_little_endian(entry + 24, 4),
+                             .checksum = xlagpu_little_endian(entry + 16, 4),
+                             .method = xlagpu_little_endian(entry + 10, 2),
                              .encrypted = entry[8] & 1};
-  size_t extra_size = read_little_endian(entry + 30, 2);
-  size_t comment_size = read_little_endian(entry + 32, 2);
+  size_t extra_size = xlagpu_little_endian(entry + 30, 2);
+  size_t comment_size = xlagpu_little_endian(entry + 32, 2);
   directory->next += directory_entry.size + member.name_length + extra_size + comment_size;
   if (directory->next > directory->end) return false;
 
-  uint64_t offset = read_little_endian(entry + 42, 4);
+  uint64_t offset = xlagpu_little_endian(entry + 42, 4);
   read_zip64_values(entry + directory_entry.size + member.name_length, extra_size,
                     (uint64_t *[]){&member.size, &member.stored_size, &offset});
   const unsigned char *local = record_at(archive, offset, local_header);
   if (!local) return false;
   /* The local header repeats the name, and has extra fields of its own. */
   offset +=
-      local_header.size + read_little_endian(local + 26, 2) + read_little_endian(local + 28, 2);
+      local_header.size + xlagpu_little_endian(local + 26, 2) + xlagpu_little_endian(local + 28, 2);
   if (!holds(archive, offset, member.stored_size)) return false;
   member.data = archive->bytes + offset;
   *out_member = member;

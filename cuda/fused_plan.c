@@ -66,13 +66,6 @@ static xlagpu_error *compile(xlagpu_fused_plan *fused) {
   return NULL;
 }
 
-/* Unless asked for, fusion may fail quietly: the unfused graph gives the same results. */
-static bool succeeds(xlagpu_error *error) {
-  bool succeeded = !error;
-  xlagpu_error_destroy(error);
-  return succeeded;
-}
-
 static bool repays(uint64_t saved_launches, uint64_t instruction_count) {
   return saved_launches >=
          (COMPILER_START_TIME + INSTRUCTION_TIME * instruction_count) / LAUNCH_TIME;
@@ -85,13 +78,14 @@ xlagpu_error *xlagpu_fused_plan_start(xlagpu_fused_plan *fused, const xlagpu_pro
     xlagpu_error *error = compile(fused);
     return error ? xlagpu_error_wrap(error, "compiling fused kernels") : NULL;
   }
+  /* Unless asked for, fusion may fail quietly: the unfused graph gives the same results. */
   const xlagpu_cuda_program *cuda = program->backend;
   if (repays(xlagpu_steps_run_length(cuda->plan.steps, OPEN_LOOP_LAUNCHES), 0)) {
-    if (!succeeds(generate(fused))) return NULL;
+    if (!xlagpu_succeeds(generate(fused))) return NULL;
     const xlagpu_fusion *fusion = &fused->fusion;
     if (repays(fusion->saved_launches, fusion->instruction_count) ||
         (fusion->has_open_loop && repays(OPEN_LOOP_LAUNCHES, fusion->instruction_count))) {
-      succeeds(compile(fused));
+      xlagpu_succeeds(compile(fused));
       return NULL;
     }
   }
@@ -125,7 +119,7 @@ static void *compile_in_background(void *argument) {
   const xlagpu_device *device = fused->program->device;
   pthread_mutex_lock(&background.lock);
   if (!background.is_exiting && xlagpu_device_enter_quietly(device)) {
-    succeeds(compile(fused));
+    xlagpu_succeeds(compile(fused));
     device->ops->leave(device);
   }
   pthread_mutex_unlock(&background.lock);

@@ -77,10 +77,7 @@ static bool may_change_graph(const cache *graphs, CUstream stream) {
 
 /* A further graph only saves time, so a run does not fail for the lack of one. */
 static bool try_add_graph(xlagpu_call *call, const xlagpu_graph_plan *plan) {
-  xlagpu_error *error = add_graph(call, plan);
-  bool added = !error;
-  xlagpu_error_destroy(error);
-  return added;
+  return xlagpu_succeeds(add_graph(call, plan));
 }
 
 static void move_to_fused_plan(xlagpu_call *call, CUstream stream) {

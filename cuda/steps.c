@@ -5,21 +5,17 @@ static bool moves_with(xlagpu_slice slice, uint32_t loop_depth) {
 }
 
 bool xlagpu_steps_move_with(xlagpu_sequence steps, uint32_t depth) {
-  bool needed = false;
-  for (size_t i = 0; i < steps.count && !needed; i++) {
+  for (size_t i = 0; i < steps.count; i++) {
     const xlagpu_thunk *step = &steps.thunks[i];
-    if (step->kind == XLAGPU_THUNK_COPY) {
-      needed = moves_with(step->copy.source, depth) || moves_with(step->copy.destination, depth);
-    } else if (step->kind == XLAGPU_THUNK_WHILE) {
-      needed = xlagpu_steps_move_with(step->loop.condition, depth) ||
-               xlagpu_steps_move_with(step->loop.body, depth);
-    } else if (step->kind == XLAGPU_THUNK_CONDITIONAL) {
-      for (uint32_t j = 0; j < step->conditional.branch_count; j++) {
-        needed |= xlagpu_steps_move_with(step->conditional.branches[j], depth);
-      }
+    if (step->kind == XLAGPU_THUNK_COPY &&
+        (moves_with(step->copy.source, depth) || moves_with(step->copy.destination, depth))) {
+      return true;
+    }
+    for (uint32_t j = 0; j < xlagpu_thunk_child_count(step); j++) {
+      if (xlagpu_steps_move_with(xlagpu_thunk_child(step, j), depth)) return true;
     }
   }
-  return needed;
+  return false;
 }
 
 uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps) {
@@ -27,9 +23,8 @@ uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps) {
   for (size_t i = 0; i < steps.count; i++) {
     const xlagpu_thunk *step = &steps.thunks[i];
     if (step->kind == XLAGPU_THUNK_WHILE) return 0;
-    for (uint32_t j = 0;
-         step->kind == XLAGPU_THUNK_CONDITIONAL && j < step->conditional.branch_count; j++) {
-      xlagpu_sequence branch = step->conditional.branches[j];
+    for (uint32_t j = 0; j < xlagpu_thunk_child_count(step); j++) {
+      xlagpu_sequence branch = xlagpu_thunk_child(step, j);
       uint64_t branch_size = xlagpu_steps_flat_size(branch);
       if (branch.count && !branch_size) return 0;
       size += 1 + branch_size;
@@ -40,16 +35,12 @@ uint64_t xlagpu_steps_flat_size(xlagpu_sequence steps) {
 
 static uint64_t step_run_length(const xlagpu_thunk *step, uint64_t open_trips) {
   if (step->kind == XLAGPU_THUNK_WHILE) {
-    uint64_t trip = xlagpu_steps_run_length(step->loop.body, open_trips), all;
-    return __builtin_mul_overflow(trip, step->loop.counted ? step->loop.trip_count : open_trips,
-                                  &all)
-               ? UINT64_MAX
-               : all;
+    uint64_t trips = step->loop.counted ? step->loop.trip_count : open_trips;
+    return xlagpu_capped_product(trips, xlagpu_steps_run_length(step->loop.body, open_trips));
   }
   uint64_t longest = 1;
-  for (uint32_t i = 0; step->kind == XLAGPU_THUNK_CONDITIONAL && i < step->conditional.branch_count;
-       i++) {
-    uint64_t branch = xlagpu_steps_run_length(step->conditional.branches[i], open_trips);
+  for (uint32_t i = 0; i < xlagpu_thunk_child_count(step); i++) {
+    uint64_t branch = xlagpu_steps_run_length(xlagpu_thunk_child(step, i), open_trips);
     if (branch > longest) longest = branch;
   }
   return longest;
@@ -58,8 +49,7 @@ static uint64_t step_run_length(const xlagpu_thunk *step, uint64_t open_trips) {
 uint64_t xlagpu_steps_run_length(xlagpu_sequence steps, uint64_t open_trips) {
   uint64_t length = 0;
   for (size_t i = 0; i < steps.count; i++) {
-    if (__builtin_add_overflow(length, step_run_length(&steps.thunks[i], open_trips), &length))
-      return UINT64_MAX;
+    length = xlagpu_capped_sum(length, step_run_length(&steps.thunks[i], open_trips));
   }
   return length;
 }

@@ -16,10 +16,7 @@ xlagpu_error *xlagpu_device_finish(const xlagpu_device *device, void *stream, xl
 }
 
 bool xlagpu_device_enter_quietly(const xlagpu_device *device) {
-  xlagpu_error *error = device->ops->enter(device);
-  bool entered = !error;
-  xlagpu_error_destroy(error);
-  return entered;
+  return xlagpu_succeeds(device->ops->enter(device));
 }
 
 void xlagpu_device_destroy(xlagpu_device *device) {

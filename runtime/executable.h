@@ -136,6 +136,17 @@ typedef struct xlagpu_thunk {
   };
 } xlagpu_thunk;
 
+/* A loop's condition and body, or a conditional's branches. Other thunks have none. */
+static inline uint32_t xlagpu_thunk_child_count(const xlagpu_thunk *thunk) {
+  if (thunk->kind == XLAGPU_THUNK_WHILE) return 2;
+  return thunk->kind == XLAGPU_THUNK_CONDITIONAL ? thunk->conditional.branch_count : 0;
+}
+
+static inline xlagpu_sequence xlagpu_thunk_child(const xlagpu_thunk *thunk, uint32_t index) {
+  if (thunk->kind == XLAGPU_THUNK_CONDITIONAL) return thunk->conditional.branches[index];
+  return index ? thunk->loop.body : thunk->loop.condition;
+}
+
 /* loader/ embeds this as the first member of the struct that owns the memory. */
 struct xlagpu_executable {
   xlagpu_signature signature;

@@ -44,13 +44,8 @@ static xlagpu_error *add_allocation_slots(xlagpu_program *program) {
 static void count_uses(xlagpu_sequence sequence, uint32_t *by_allocation) {
   for (size_t i = 0; i < sequence.count; i++) {
     const xlagpu_thunk *thunk = &sequence.thunks[i];
-    if (thunk->kind == XLAGPU_THUNK_WHILE) {
-      count_uses(thunk->loop.condition, by_allocation);
-      count_uses(thunk->loop.body, by_allocation);
-    }
-    for (uint32_t j = 0;
-         thunk->kind == XLAGPU_THUNK_CONDITIONAL && j < thunk->conditional.branch_count; j++) {
-      count_uses(thunk->conditional.branches[j], by_allocation);
+    for (uint32_t j = 0; j < xlagpu_thunk_child_count(thunk); j++) {
+      count_uses(xlagpu_thunk_child(thunk, j), by_allocation);
     }
     for (uint32_t j = 0; thunk->kind == XLAGPU_THUNK_LAUNCH && j < thunk->launch.buffer_count;
          j++) {

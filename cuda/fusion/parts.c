@@ -16,16 +16,6 @@ enum {
   TABLE_ENTRIES_PER_INSTRUCTION = 16,
 };
 
-uint32_t xlagpu_step_child_count(const xlagpu_thunk *step) {
-  if (step->kind == XLAGPU_THUNK_WHILE) return 2;
-  return step->kind == XLAGPU_THUNK_CONDITIONAL ? step->conditional.branch_count : 0;
-}
-
-xlagpu_sequence xlagpu_step_child(const xlagpu_thunk *step, uint32_t index) {
-  if (step->kind == XLAGPU_THUNK_CONDITIONAL) return step->conditional.branches[index];
-  return index ? step->loop.body : step->loop.condition;
-}
-
 uint32_t xlagpu_step_access_count(const xlagpu_thunk *step) {
   switch (step->kind) {
     case XLAGPU_THUNK_LAUNCH: return step->launch.buffer_count;
@@ -115,11 +105,11 @@ static bool shape_mover(xlagpu_part *part) {
 }
 
 static bool shape_children(xlagpu_sources *sources, xlagpu_part *part) {
-  uint32_t count = xlagpu_step_child_count(part->step);
+  uint32_t count = xlagpu_thunk_child_count(part->step);
   if (!(part->children = XLAGPU_SOURCES_NEW(sources, xlagpu_child, count))) return false;
   bool is_small = true;
   for (; part->child_count < count; part->child_count++) {
-    xlagpu_sequence steps = xlagpu_step_child(part->step, part->child_count);
+    xlagpu_sequence steps = xlagpu_thunk_child(part->step, part->child_count);
     xlagpu_part *parts = xlagpu_parts_create(sources, steps);
     if (!parts) return false;
     part->children[part->child_count] = (xlagpu_child){.count = steps.count, .parts = parts};

@@ -52,10 +52,6 @@ typedef struct xlagpu_child {
   xlagpu_schedule schedule; /* If the parent is fusable. */
 } xlagpu_child;
 
-/* Those of a loop or a conditional; other steps have none. */
-uint32_t xlagpu_step_child_count(const xlagpu_thunk *step);
-xlagpu_sequence xlagpu_step_child(const xlagpu_thunk *step, uint32_t index);
-
 /* Mirrors a sequence, and rules out what it can by shape alone. NULL if out of memory. */
 xlagpu_part *xlagpu_parts_create(xlagpu_sources *sources, xlagpu_sequence steps);
 /* Reads the PTX, once. */

@@ -3,6 +3,7 @@
 #define XLAGPU_CUDA_FUSION_SCHEDULE_H
 
 #include "cuda/fusion/parts.h"
+#include "cuda/steps.h"
 
 #define XLAGPU_NO_TOTALS \
   { .outermost_counter = XLAGPU_NO_INDEX }
@@ -34,13 +35,5 @@ bool xlagpu_schedule_whole(xlagpu_sources *sources, xlagpu_child *child);
 bool xlagpu_phase_has_room(const xlagpu_phase *phase, const xlagpu_part *part);
 
 void xlagpu_totals_add(xlagpu_totals *totals, const xlagpu_totals *more);
-
-static inline uint64_t xlagpu_capped_sum(uint64_t a, uint64_t b) {
-  return a + b < a ? UINT64_MAX : a + b;
-}
-
-static inline uint64_t xlagpu_capped_product(uint64_t a, uint64_t b) {
-  return __builtin_mul_overflow(a, b, &a) ? UINT64_MAX : a;
-}
 
 #endif

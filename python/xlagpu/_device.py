@@ -69,7 +69,7 @@ def open_device(name: str, driver: str | os.PathLike[str] | None, capability: in
             return _open_gpu(int(name.partition(":")[2] or 0), os.fsencode(driver or ""))
         if capability > _EMULATOR_CAPABILITY and not os.environ.get("XLAGPU_EMULATOR_CAPABILITY"):
             return _open_newer_emulator(capability)
-        return _open_test_device()
+        return _open_emulator()
 
 
 @functools.cache
@@ -90,7 +90,7 @@ def _has_gpu() -> bool:
 
 
 @functools.cache
-def _open_test_device() -> Device:
+def _open_emulator() -> Device:
     handle = _native.open_device(_native.EMULATOR.encode(), 0)
     return Device("emulator", handle, (_EXTENSION_DEVICE, 0))
 
@@ -136,9 +136,7 @@ class Slot:
         try:
             memory = self.spares.pop()
         except IndexError:
-            # XLA's kernels update a narrow element through the 32-bit word that holds it.
-            size = self.info.device_size
-            memory = _native.allocate(self.device.handle, size + -size % 4)
+            memory = _native.allocate(self.device.handle, self.info.device_size)
         return DeviceArray(self, memory)
 
     def upload(self, array: NDArray[Any]) -> "DeviceArray":
